@@ -104,11 +104,9 @@ def find_dimensions(configs: Sequence[dict[str, Any]]) -> Dimensions:
     differing = [key for key in keys if len(set(columns[key])) > 1 and key not in ROLES]
 
     def follows_choices(key: str) -> bool:
-        if key in groups:
-            return False
-        owners = [
-            group for group in groups if group == "experiment" or (key.startswith(f"{group}.") and key not in SCHEDULE)
-        ]
+        owners = [group for group in groups if key.startswith(f"{group}.") and key not in SCHEDULE]
+        if key not in groups:
+            owners.append("experiment")
         return _determines([tuple(row.get(owner) for owner in owners) for row in rows], columns[key])
 
     def copies_another(key: str) -> bool:

@@ -68,6 +68,7 @@ def test_a_wrapped_rule_is_a_dimension():
     for config, inner in zip(configs, ("krum", "median"), strict=True):
         config["names"]["defense@defense.inner"] = inner
     assert labels(*configs) == ["grmp / nnm, inner=krum", "grmp / nnm, inner=median"]
+    assert labels(configs[0], settings()) == ["grmp / nnm", "grmp / cosine"]
 
 
 @pytest.mark.parametrize(
