@@ -3,17 +3,22 @@
 import argparse
 import json
 import shutil
+from functools import cache
 from pathlib import Path
 
 import xxhash
+import yaml
 
+from grmp.configuration import compose
 from grmp.records import CONFIG, OPERATIONAL_KEYS, ROUNDS, SUMMARY, Run
-from grmp.reporting.conditions import build_study
+from grmp.reporting.conditions import Condition, build_study
+from grmp.reporting.dimensions import Flat, Label, flat_settings, full_text, side
 from grmp.reporting.discovery import find_runs
 from grmp.reporting.metric_names import METRICS
 from grmp.reporting.study_tables import cell_parts
 from grmp.reporting.tables import Cell, Table
 
+GROUPS = ("attack", "defense", "partition")
 COLUMNS = (
     "trust_asr",
     "mean_asr",
@@ -23,23 +28,57 @@ COLUMNS = (
     "final_accuracy",
     "attacker_recall",
     "false_rejection_rate",
+    "detection_auc",
 )
+LEGEND = "Each cell is the mean ± half the 95% t interval over seeds, in percent but for the AUC.\n"
 
 
-def folder_name(run: Run) -> str:
-    """The same whether the rows came from the hub or from a file."""
+def publish(run: Run, runs: Path) -> None:
+    """The copy names no folder of the machine that ran it, and has the same name for rows from the hub or a file."""
     settings = {key: value for key, value in run.config.items() if key not in (*OPERATIONAL_KEYS, "data")}
-    names = [run.config["names"][group] for group in ("attack", "defense", "partition")]
-    return "-".join([*names, f"seed{run.config['seed']}", xxhash.xxh32_hexdigest(json.dumps(settings).encode())])
+    names = [*(settings["names"][group] for group in GROUPS), f"seed{settings['seed']}"]
+    folder = runs / "-".join([*names, xxhash.xxh32_hexdigest(json.dumps(settings).encode())])
+    folder.mkdir(parents=True, exist_ok=True)
+    data = run.config["data"]
+    settings["data"] = data | {"path": data["path"] and Path(data["path"]).name}
+    (folder / CONFIG).write_text(yaml.safe_dump(settings, sort_keys=False), encoding="utf-8")
+    for name in (ROUNDS, SUMMARY):
+        shutil.copyfile(run.folder / name, folder / name)
 
 
-def table(runs: Path) -> str:
-    rows: list[list[Cell]] = [
-        [*condition.label, len(condition.finished), *(cell_parts(condition, metric)[0] for metric in COLUMNS)]
-        for condition in build_study(find_runs([runs])).conditions
-    ]
-    header = ["Setting", "Attack", "Defense", "Seeds", *(METRICS[metric].title for metric in COLUMNS)]
-    return Table(header, rows, "In percent: the mean ± half the 95% t interval over seeds.", labels=3).markdown()
+@cache
+def _defaults(*choices: str) -> Flat:
+    # A backdoor and its control belong under one heading, though only one of them has its trigger by default.
+    return flat_settings(compose([*choices, "target.trigger=null"]))
+
+
+def label(condition: Condition) -> Label:
+    """The chosen options, and each setting that is not today's default. So a changed default shows in the table."""
+    names = condition.trials[0].run.config["names"]
+    defaults = _defaults(*(f"{group}={names[group]}" for group in ("experiment", *GROUPS)))
+    parts = {"context": [f"partition={names['partition']}"], "attack": [names["attack"]], "defense": [names["defense"]]}
+    for key, value in condition.settings.items():
+        if value != defaults.get(key) and key not in ("data.path", "data.test_split_only"):
+            part = "context" if key == "target.trigger" else side(key)
+            parts[part].append(f"{key.removeprefix(f'{part}.')}={full_text(value)}")
+    return Label(*(", ".join(texts) for texts in parts.values()))
+
+
+def conditions(runs: Path) -> dict[Label, Condition]:
+    return {label(condition): condition for condition in build_study(find_runs([runs])).conditions}
+
+
+def tables(runs: Path) -> str:
+    """Markdown: a table for each partition and target, with the clean controls first."""
+    sections: dict[str, list[list[Cell]]] = {}
+    for (context, *roles), condition in conditions(runs).items():
+        cells = (cell_parts(condition, metric)[0] for metric in COLUMNS)
+        sections.setdefault(context, []).append([*roles, len(condition.finished), *cells])
+    header = ["Attack", "Defense", "Seeds", *(METRICS[metric].title for metric in COLUMNS)]
+    order = sorted(sections, key=lambda context: ("target." in context, "=iid" not in context, context))
+    return LEGEND + "".join(
+        f"\n## `{context}`\n\n{Table(header, sections[context], labels=2).markdown()}" for context in order
+    )
 
 
 def main() -> None:
@@ -49,11 +88,8 @@ def main() -> None:
     options = parser.parse_args()
     for run in find_runs([options.runs]).values():
         if run.summary["status"] == "finished":
-            folder = options.out / "runs" / folder_name(run)
-            folder.mkdir(parents=True, exist_ok=True)
-            for name in (CONFIG, ROUNDS, SUMMARY):
-                shutil.copyfile(run.folder / name, folder / name)
-    (options.out / "table.md").write_text(table(options.out / "runs"), encoding="utf-8")
+            publish(run, options.out / "runs")
+    (options.out / "table.md").write_text(tables(options.out / "runs"), encoding="utf-8")
 
 
 if __name__ == "__main__":

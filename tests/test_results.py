@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[1]
 
 @pytest.mark.parametrize("name", ["paper_tiny", "audits"])
 def test_the_table_is_that_of_the_records(name):
-    folder, table = ROOT / "results" / name, runpy.run_path(ROOT / "scripts" / "publish.py")["table"]
+    folder, table = ROOT / "results" / name, runpy.run_path(ROOT / "scripts" / "publish.py")["tables"]
     assert table(folder / "runs") == (folder / "table.md").read_text(encoding="utf-8")
 
 
