@@ -43,6 +43,10 @@ class RoundUpdates:
         return self.gram.diagonal().sqrt()
 
     @property
+    def median_norm(self) -> float:
+        return float(self.norms.quantile(0.5))
+
+    @property
     def cosines(self) -> Tensor:
         return geometry.cosines(self.gram)
 
@@ -50,6 +54,10 @@ class RoundUpdates:
     def squared_distances(self) -> Tensor:
         """[n, n], float64 on the CPU, accurate wherever the updates lie."""
         return geometry.squared_distances(self.deltas, self.gram)
+
+    def mean(self) -> Tensor:
+        """The mean update [d], by row count."""
+        return geometry.combine(self.sizes / self.sizes.sum(), self.deltas)
 
     def take(self, kept: Tensor) -> RoundUpdates:
         """The updates where the mask `kept` [n] is true. They are copied only if one is left out."""

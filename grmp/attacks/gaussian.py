@@ -24,5 +24,5 @@ class Gaussian(Attack):
         check_number("attack.scale", self.scale, 0, above=True)
 
     def payload(self, view: AttackView) -> Tensor:
-        length = self.scale * float(view.observed().norms.quantile(0.5))
+        length = self.scale * view.observed().median_norm
         return draw(view, "gaussian attack", Tensor.normal_).mul_(length / math.sqrt(len(view.broadcast)))

@@ -6,7 +6,7 @@ import torch
 
 from grmp.contracts import Aggregation, RoundUpdates
 from grmp.defenses.conditions import Robust, require
-from grmp.defenses.weighting import add_noise, clip_factors, median_of, shares, weighted_sum
+from grmp.defenses.weighting import add_noise, clip_factors, shares, weighted_sum
 from grmp.errors import check_number
 
 
@@ -39,7 +39,7 @@ class Flame(Robust):
             len(updates) // 2 + 1, min_samples=1, metric="precomputed", allow_single_cluster=True, copy=True
         )
         accepted = torch.from_numpy(clustering.fit_predict(distances.numpy()) >= 0)
-        bound = median_of(updates.norms)
+        bound = updates.median_norm
         result = weighted_sum(
             updates,
             shares(accepted) * clip_factors(updates.norms, bound),

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from grmp.contracts import Aggregation, RoundUpdates
-from grmp.defenses.weighting import clip_factors, median_of
+from grmp.defenses.weighting import clip_factors
 from grmp.defenses.wrapper import Wrapper
 from grmp.errors import check_number
 
@@ -26,6 +26,6 @@ class NormClip(Wrapper):
             check_number("bound", self.bound, 0, above=True)
 
     def __call__(self, updates: RoundUpdates) -> Aggregation:
-        bound = self.bound or median_of(updates.norms)
+        bound = self.bound or updates.median_norm
         result = self.mix(updates, clip_factors(updates.norms, bound).diag(), updates.ids, updates.sizes)
         return replace(result, diagnostics=result.diagnostics | {"clip_bound": bound})

@@ -46,7 +46,7 @@ class Reputation(Wrapper):
         trust = self.memory * trust + (1 - self.memory) * passed.double()
         self.trust.update(zip(clients, trust.tolist(), strict=True))
         accepted = passed | (trust > self.forgive_above)
-        clipping = clip_factors(updates.norms, median_of(updates.norms))
+        clipping = clip_factors(updates.norms, updates.median_norm)
         forgiven = [updates.ids[index] for index in (accepted & ~passed).nonzero().flatten().tolist()]
         return weighted_sum(
             updates,

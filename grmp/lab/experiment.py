@@ -11,9 +11,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.utils import get_tags
 
-from grmp.configuration import Settings, build
+from grmp.configuration import Settings, build, check_switch
 from grmp.data.rows import Indices
-from grmp.errors import InputError, check_choice, check_number
+from grmp.errors import InputError, check_number
 from grmp.lab.attacks import Backdoor
 from grmp.lab.defenses import Repair, TrustedCopy
 from grmp.lab.samples import Samples, flat
@@ -46,7 +46,7 @@ def run(settings: Settings, samples: Samples) -> Outcome:
         raise InputError(f"The lab has no setting called {min(unknown)}. `grmp-lab --help` lists its settings.")
     seed = settings["seed"]
     check_number("seed", seed, 0, 2**32 - 1, whole=True)
-    check_choice("standardize", settings["standardize"], (True, False))
+    check_switch("standardize", settings["standardize"])
     attack, defense = build(settings["attack"]), build(settings["defense"])
     clean, test = samples.split(settings["test_share"], seed)
     poisoned = attack(clean, np.random.default_rng(seed))

@@ -7,7 +7,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from grmp import geometry
 from grmp.attacks.grmp.attack import Grmp
 from grmp.attacks.grmp.graph import Edges, UpdateGraph
 from grmp.attacks.grmp.payload import FEWEST_NODES
@@ -16,7 +15,7 @@ from grmp.attacks.grmp.synthesis import Synthesis
 from grmp.contracts import RoundUpdates, ServerView
 from grmp.data.rows import Rows
 from grmp.defenses.audit.semantic import SemanticAudit
-from grmp.errors import check_number
+from grmp.errors import InputError, check_number
 from grmp.randomness import numpy_generator
 from grmp.threat import AttackView
 from grmp.training.flat import Subspace
@@ -38,6 +37,11 @@ class Adaptive(Grmp):
 
     def check(self, view: AttackView) -> None:
         super().check(view)
+        if len(set(Rows.join(view.rows).labels)) < 2:
+            raise InputError(
+                "The adaptive attackers hold rows of one class only, and their copy of the audit needs two. "
+                "Use attack=grmp, more attackers or a less skewed partition."
+            )
         self._equip_audit(view)
 
     def watch(self, view: AttackView) -> None:
@@ -56,7 +60,7 @@ class Adaptive(Grmp):
     def disguise(self, view: AttackView, observed: RoundUpdates, payloads: Tensor) -> tuple[Tensor, dict[str, Any]]:
         _, whole, diagnostics = self.decode(view, observed, payloads, view.generator("disguise"))
         limit, rehearsal = self._rehearse(view), self._as_round(view)
-        honest = geometry.combine(observed.sizes / observed.sizes.sum(), observed.deltas)
+        honest = observed.mean()
         # Each round it dares one step more than passed in the last.
         for retreat in range(max(0, self._retreat - 1), len(_SHARES)):
             self._retreat, share = retreat, _SHARES[retreat]

@@ -56,11 +56,11 @@ class Payload(Recorded):
 
     def budget(self, view: AttackView, observed: RoundUpdates, subspace: Subspace, honest: Tensor) -> Budget:
         """What is left to spend. `honest` is the mean honest update, in the subspace's coordinates."""
-        return Budget([(slice(None), float(observed.norms.quantile(0.5)))])
+        return Budget([(slice(None), observed.median_norm)])
 
     def _search_space(self, view: AttackView, observed: RoundUpdates, subspace: Subspace) -> tuple[Tensor, Budget]:
         """The aggregate without a payload, and the budget. Nothing model-sized is held during the search."""
-        honest = subspace.gather(geometry.combine(observed.sizes / observed.sizes.sum(), observed.deltas))
+        honest = subspace.gather(observed.mean())
         fixed = subspace.gather(self.fixed_part(view, observed))
         start = honest.lerp(fixed, view.share).mul_(view.server_rate).add_(subspace.gather(view.broadcast))
         budget = self.budget(view, observed, subspace, honest)

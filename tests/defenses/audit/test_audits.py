@@ -97,3 +97,11 @@ def test_an_audit_needs_a_run(audit):
 def test_the_semantic_audit_needs_server_rows(start):
     with pytest.raises(InputError, match="server_size"):
         start("defense=dual_audit", "data.server_size=0")
+
+
+def test_adaptive_attackers_with_one_class_are_told_so(start):
+    simulation = start("attack=adaptive").simulation
+    view = simulation._view(tuple(range(6)), 1.0)
+    one_class = [rows.take(rows.labels == view.target.source) for rows in view.rows]
+    with pytest.raises(InputError, match="attackers hold rows of one class"):
+        simulation.attack.check(replace(view, rows=one_class))
