@@ -21,7 +21,8 @@ def test_records_of_format_1_are_read_whole(tmp_path):
 
 def test_a_checkpoint_of_format_1_goes_on(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(FORMAT_1, tmp_path / "copy"))
-    run = grmp.run(*Path("overrides.txt").read_text().split(), "federation.rounds=4")
+    stored_floor = "defense.semantic.threshold.floor=0.6"  # A run goes on with its own settings only.
+    run = grmp.run(*Path("overrides.txt").read_text().split(), stored_floor, "federation.rounds=4")
     assert run.records[:3] == read_run(FORMAT_1 / "run").records
     assert run.records[3].attack["alignment"] > 0
 

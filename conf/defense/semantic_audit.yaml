@@ -4,7 +4,7 @@ heat_weight: 1.5 # of the heat maps in a fingerprint; 0 leaves per-class behavio
 record_text: false # true: records and the heat-map figure show one server row's tokens
 threshold:
   _target_: grmp.defenses.audit.verdict.Threshold
-  floor: 0.6
+  floor: 1.5 # honest clients that lack a class reach errors of about this size
   margin: 3.0 # times the median error
 outcome:
   _target_: grmp.defenses.audit.outcome.OutcomeCheck
