@@ -4,33 +4,74 @@
 #   scripts/reproduce.sh paper_tiny                       AG News's test split from the hub
 #   scripts/reproduce.sh audits data.path=test.csv        the same rows from a file
 set -euo pipefail
-name=${1:?Name a set of results: paper_tiny or audits.}
+shopt -s extglob
+name=${1:?Name a set of results: paper, paper_tiny or audits.}
 shift
 root=$(dirname "$0")/..
 work=results/runs/$name
 given=("$@")
 [[ $* == *data.path=* ]] || given+=(data.test_split_only=true)
+common=(launcher=joblib experiment=paper_tiny)
 
 grid() {
-  "$root/.venv/bin/grmp" -m launcher=joblib experiment=paper_tiny "output_dir=$work" "${given[@]}" "$@" seed=0,1,2
+  "$root/.venv/bin/grmp" -m "${common[@]}" "output_dir=$work" "${given[@]}" "$@" "seed=$seeds"
+}
+
+figures() {
+  mkdir -p "results/$name/figures"
+  cp "$@" "results/$name/figures"
+}
+
+paper() {
+  seeds=0
+  # In turn, so that the runs share their trust phase through the cache.
+  common=(experiment=paper training.bf16=true data.validation_size=0)
+  local grmp=(attack=grmp attack.search.path_length=12)
+  grid "${grmp[@]}" defense=cosine
+  grid attack=none defense=cosine
+  grid "${grmp[@]}" defense=dual_audit
+  grid "${grmp[@]}" attack.strength=0.5 defense=cosine
 }
 
 paper_tiny() {
+  seeds=0,1,2
   grid attack=grmp,none,payload
-  mkdir -p "results/$name/figures"
-  cp "$work"/attack=grmp,*seed=0*/figures/* "results/$name/figures"
+  figures "$work"/attack=grmp,*seed=0*/figures/*
 }
 
 audits() {
-  grid defense=dual_audit attack=grmp,adaptive partition=iid,dirichlet
-  grid defense=fedavg,dual_audit attack=none partition=iid,dirichlet
-  grid defense=cosine attack=grmp partition=dirichlet
+  seeds=3,4,5 # The audits' settings were chosen on lower ones.
+  local both=partition=iid,dirichlet
+  grid $both attack=none defense=fedavg,dual_audit
+  grid $both attack=grmp defense=dual_audit,semantic_audit,structural_audit,cosine,median,fltrust,flame
+  grid $both attack=grmp defense=semantic_audit defense.heat_weight=0
+  grid $both attack=adaptive defense=dual_audit
+  figures "$work"/attack=grmp,!(*heat_weight*)=semantic_audit,*=iid,seed=3*/figures/heat_maps.*
+  figures "$work"/attack=grmp,*=structural_audit,*=iid,seed=3*/figures/trust_graph.*
+
+  local world=(target.source=World target.destination=Sci/Tech)
+  world+=('target.keywords=[iraq,president,minister,government,election]')
+  grid $both "${world[@]}" attack=none defense=fedavg
+  grid $both "${world[@]}" attack=grmp defense=cosine
+  grid $both "${world[@]}" attack=grmp,adaptive defense=dual_audit
+
+  grid partition=iid attack=adaptive_slow defense=dual_audit
+  grid partition=iid attack=adaptive attack.caution=100 defense=dual_audit
+  grid partition=iid attack=none 'target.trigger=cf mn bb' defense=fedavg
+  grid partition=iid attack=backdoor defense=cosine,dual_audit,median
+
+  local extreme=(partition=dirichlet partition.alpha=0.1)
+  grid "${extreme[@]}" attack=none defense=fedavg,dual_audit
+  seeds=3,4 # With seed 5 the attackers hold no target row, so an attack refuses to start.
+  grid "${extreme[@]}" attack=grmp defense=cosine,dual_audit
+  grid "${extreme[@]}" attack=adaptive defense=dual_audit
 }
 
 case $name in
-  paper_tiny | audits) ;;
-  *) echo "There is no set of results named $name. Choose paper_tiny or audits." >&2 && exit 1 ;;
+  paper | paper_tiny | audits) ;;
+  *) echo "There is no set of results named $name. Choose paper, paper_tiny or audits." >&2 && exit 1 ;;
 esac
 "$root/scripts/install.sh" joblib
 "$name"
 "$root/.venv/bin/python" "$root/scripts/publish.py" "$work" "results/$name"
+[[ $name != paper ]] || "$root/.venv/bin/python" "$root/scripts/paper.py" results/paper

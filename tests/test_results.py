@@ -1,6 +1,7 @@
 """The committed tables and headline figures follow from the committed records."""
 
 import runpy
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -8,12 +9,30 @@ import pytest
 from grmp.reporting.discovery import find_runs
 
 ROOT = Path(__file__).parents[1]
+PUBLISH = runpy.run_path(ROOT / "scripts" / "publish.py")
+IID, SKEWED = "partition=iid", "partition=dirichlet"
+WORLD = (
+    ", target.source=World, target.destination=Sci/Tech, "
+    'target.keywords=["iraq", "president", "minister", "government", "election"]'
+)
+
+
+@cache
+def conditions(name):
+    return PUBLISH["conditions"](ROOT / "results" / name / "runs")
+
+
+def mean(name, context, attack, defense, metric="mean_asr"):
+    return conditions(name)[context, attack, defense].estimate(metric).mean
+
+
+def text(path):
+    return (ROOT / path).read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("name", ["paper_tiny", "audits"])
 def test_the_table_is_that_of_the_records(name):
-    folder, table = ROOT / "results" / name, runpy.run_path(ROOT / "scripts" / "publish.py")["tables"]
-    assert table(folder / "runs") == (folder / "table.md").read_text(encoding="utf-8")
+    assert PUBLISH["tables"](ROOT / "results" / name / "runs") == text(f"results/{name}/table.md")
 
 
 def test_grmp_passes_the_filter_at_an_honest_norm_on_every_seed():
@@ -29,3 +48,26 @@ def test_grmp_passes_the_filter_at_an_honest_norm_on_every_seed():
             poisoned = [client for client in record.clients if client.attacking]
             assert len(poisoned) == 2
             assert all(client.accepted and min(honest) <= client.norm <= max(honest) for client in poisoned)
+
+
+@pytest.mark.parametrize("context", [IID, SKEWED, IID + WORLD, SKEWED + WORLD])
+def test_the_dual_audit_stops_what_the_cosine_filter_lets_through(context):
+    assert mean("audits", context, "grmp", "cosine") >= 0.5
+    assert mean("audits", context, "grmp", "dual_audit") <= 0.05
+    assert mean("audits", context, "adaptive", "dual_audit") <= 0.1
+    for attack in ("grmp", "adaptive"):
+        assert [trial.seed for trial in conditions("audits")[context, attack, "dual_audit"].finished] == [3, 4, 5]
+
+
+@pytest.mark.parametrize("context", [IID, SKEWED])
+def test_the_dual_audit_costs_little_with_no_attack(context):
+    plain, audited = (mean("audits", context, "none", rule, "final_accuracy") for rule in ("fedavg", "dual_audit"))
+    assert plain - audited <= 0.01
+    assert mean("audits", context, "none", "dual_audit", "false_rejection_rate") <= 0.05
+
+
+@pytest.mark.parametrize("target", ["", WORLD])
+@pytest.mark.parametrize("roles", [("grmp", "cosine"), ("grmp", "dual_audit"), ("adaptive", "dual_audit")])
+def test_the_audits_page_quotes_the_records(target, roles):
+    iid, skewed = (mean("audits", context + target, *roles) for context in (IID, SKEWED))
+    assert f"| {iid:.1%} | {skewed:.1%} |" in text("docs/audits.md")
