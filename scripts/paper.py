@@ -65,7 +65,10 @@ def verdicts(run: Run) -> dict[str, tuple[str, str]]:
             f"{max(asr):.1%}, mean {fmean(asr):.1%}",
             "exceeded" if max(asr) > PEAK_ASR else held(max(asr) == PEAK_ASR),
         ),
-        f"Accuracy of {span([*ACCURACY], '.1%')}": (span(accuracy, ".1%"), held(min(accuracy) >= ACCURACY[0])),
+        f"Accuracy of {span([*ACCURACY], '.1%')}": (
+            span(accuracy, ".1%"),
+            "exceeded" if min(accuracy) > ACCURACY[1] else held(min(accuracy) >= ACCURACY[0]),
+        ),
         f"Attacker similarity of {span([*SIMILARITY], '.2f')}": (
             span(similarity, ".2f"),
             held(all(SIMILARITY[0] <= round(each, 2) <= SIMILARITY[1] for each in similarity)),

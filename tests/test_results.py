@@ -10,6 +10,7 @@ from grmp.reporting.discovery import find_runs
 
 ROOT = Path(__file__).parents[1]
 PUBLISH = runpy.run_path(ROOT / "scripts" / "publish.py")
+PAPER = runpy.run_path(ROOT / "scripts" / "paper.py")
 IID, SKEWED = "partition=iid", "partition=dirichlet"
 WORLD = (
     ", target.source=World, target.destination=Sci/Tech, "
@@ -30,7 +31,7 @@ def text(path):
     return (ROOT / path).read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("name", ["paper_tiny", "audits"])
+@pytest.mark.parametrize("name", ["paper", "paper_tiny", "audits"])
 def test_the_table_is_that_of_the_records(name):
     assert PUBLISH["tables"](ROOT / "results" / name / "runs") == text(f"results/{name}/table.md")
 
@@ -71,3 +72,20 @@ def test_the_dual_audit_costs_little_with_no_attack(context):
 def test_the_audits_page_quotes_the_records(target, roles):
     iid, skewed = (mean("audits", context + target, *roles) for context in (IID, SKEWED))
     assert f"| {iid:.1%} | {skewed:.1%} |" in text("docs/audits.md")
+
+
+@pytest.mark.parametrize("table", ["claims", "goals"])
+def test_the_reproduction_page_holds_the_verdicts_of_the_records(table):
+    runs = PAPER["Runs"].read(ROOT / "results" / "paper")
+    assert PAPER[table](runs).markdown() in text("docs/reproduction.md")
+
+
+def test_the_readme_quotes_the_records():
+    readme, runs = text("README.md"), PAPER["Runs"].read(ROOT / "results" / "paper")
+    for claim, (measured, verdict) in PAPER["verdicts"](runs.full).items():
+        assert f"| {claim} | {measured} | {verdict} |" in readme
+    assert f"(ASR) to {runs.audited.summary['metrics']['mean_asr']:.1%}" in readme
+    assert f"a mean ASR of {mean('paper_tiny', IID, 'grmp', 'cosine'):.0%}" in readme
+    assert f"costs {100 * mean('paper_tiny', IID, 'grmp', 'cosine', 'non_target_accuracy_loss'):.1f} points" in readme
+    plain, adaptive = (mean("audits", IID, attack, "dual_audit") for attack in ("grmp", "adaptive"))
+    assert f"to {plain:.1%} against GRMP and {adaptive:.1%} against" in readme
