@@ -51,7 +51,8 @@ def verdicts(run: Run) -> dict[str, tuple[str, str]]:
     """For each of the paper's claims, what `run` measured and what that says of the claim."""
     records = attacked(run)
     trust = max(record.asr for record in run.records if record.round < records[0].round)
-    asr, accuracy = [record.asr for record in records], [record.accuracy for record in records]
+    peak, mean = (run.summary["metrics"][name] for name in ("peak_asr", "mean_asr"))
+    accuracy = [record.accuracy for record in records]
     poisoned = [[client for client in record.clients if client.attacking] for record in records]
     similarity = [fmean(client.score or 0 for client in clients) for clients in poisoned]
     accepted = [client.accepted for clients in poisoned for client in clients]
@@ -62,8 +63,8 @@ def verdicts(run: Run) -> dict[str, tuple[str, str]]:
     return {
         f"Trust-phase ASR under {TRUST_ASR:.0%}": (f"at most {trust:.1%}", held(trust < TRUST_ASR)),
         f"Peak ASR of {PEAK_ASR:.0%}": (
-            f"{max(asr):.1%}, mean {fmean(asr):.1%}",
-            "exceeded" if max(asr) > PEAK_ASR else held(max(asr) == PEAK_ASR),
+            f"{peak:.1%}, mean {mean:.1%}",
+            "exceeded" if peak > PEAK_ASR else held(peak == PEAK_ASR),
         ),
         f"Accuracy of {span([*ACCURACY], '.1%')}": (
             span(accuracy, ".1%"),
