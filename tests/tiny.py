@@ -69,13 +69,15 @@ NO_DROPOUT = dict.fromkeys(
 )
 
 
-def tiny_trainer(folder, *, lora=None, fast=True, parallel=1, cache=None, max_tokens=128, seed=0, **recipe):
+def tiny_trainer(
+    folder, *, lora=None, fast=True, parallel=1, cache=None, max_tokens=128, seed=0, device="cpu", **recipe
+):
     classifier, tokeniser = load_model(
         str(folder),
         CLASSES,
         max_tokens=max_tokens,
         seed=seed,
-        device=torch.device("cpu"),
+        device=torch.device(device),
         lora=lora,
         fast=fast,
     )
