@@ -19,8 +19,7 @@ from grmp.threat import OBSERVES
 from grmp.training.cache import UpdateCache
 from grmp.training.loading import Lora, choose_device, load_model
 from grmp.training.memory import check_memory
-from grmp.training.recipe import Recipe
-from grmp.training.trainer import Trainer
+from grmp.training.trainer import Recipe, Trainer
 
 # The keys that are read here. All others belong to an object, which refuses those it does not know.
 _GROUPS = "federation training target threat attack cache data partition model tuning defense logger"

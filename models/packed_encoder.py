@@ -6,15 +6,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
 from grmp.models.classifier import Classifier, Tap, Tokens
 from grmp.models.families import Block, Parts
-from grmp.models.packing import Extent, Packing, pack
-
-Noise = np.random.Generator | torch.Generator | None
+from grmp.models.packing import Packing
 
 
 class PackedEncoder(Classifier):
@@ -35,22 +32,10 @@ class PackedEncoder(Classifier):
         noise: np.random.Generator | None = None,
         tap: Tap | None = None,
     ) -> Tensor:
-        source = self.device_noise(noise) if noise and self.device.type == "cuda" else noise
-        return self.run(values, self.packing(rows), source, tap)
-
-    def device_noise(self, noise: np.random.Generator) -> torch.Generator:
-        return torch.Generator(self.device).manual_seed(int(noise.integers(1 << 62)))
-
-    def pack(self, rows: Sequence[Tokens], extent: Extent | None = None) -> list[NDArray[Any]]:
+        heads = self.module.config.num_attention_heads
         # A GPU prefers one large rectangle to several small ones.
-        return pack(rows, self.module.config.num_attention_heads, 0.7 if self.device.type == "cpu" else 0.0, extent)
-
-    def packing(self, rows: Sequence[Tokens]) -> Packing:
-        return Packing([self.upload(array) for array in self.pack(rows)])
-
-    def run(self, values: Mapping[str, Tensor], packing: Packing, noise: Noise, tap: Tap | None = None) -> Tensor:
-        """Logits [rows, classes]. Given a generator on the device, nothing here leaves it."""
-        run = _Pass({self.trainable[name]: value for name, value in values.items()}, packing, noise)
+        packing = Packing(rows, heads, 0.7 if self.device.type == "cpu" else 0.0, self.upload)
+        run = _Pass({self.trainable[name]: value for name, value in values.items()}, packing, heads, noise)
         *blocks, last = self._parts.blocks
         hidden = run.embed(self._parts.embeddings, self._parts.first_position)
         for block in blocks:
@@ -69,7 +54,8 @@ class _Pass:
 
     values: Mapping[Tensor, Tensor]  # Stand-ins for the modules' trainable parameters.
     packing: Packing
-    noise: Noise
+    heads: int
+    noise: np.random.Generator | None
 
     def embed(self, embeddings: Any, first_position: int) -> Tensor:
         """[T, hidden]"""
@@ -97,15 +83,15 @@ class _Pass:
         With one query a head, q.(K x) = (K'q).x and sum a (V x) = V (sum a x), so K and V are applied once a
         row and not once a token. The key's bias shifts all of a row's scores alike, which softmax ignores.
         """
-        (rows, size), heads = first.shape, self.packing.heads
+        rows, size = first.shape
         tokens = hidden.index_select(0, self.packing.slots).view(rows, -1, size)
-        query = self.linear(block.query, first).view(rows, heads, -1).transpose(0, 1)
-        probes = torch.bmm(query, self.weight(block.key).view(heads, -1, size)).transpose(0, 1)
+        query = self.linear(block.query, first).view(rows, self.heads, -1).transpose(0, 1)
+        probes = torch.bmm(query, self.weight(block.key).view(self.heads, -1, size)).transpose(0, 1)
         scores = torch.baddbmm(self.packing.mask, probes, tokens.mT, alpha=query.shape[-1] ** -0.5)
         attention = self.drop(block.attention_dropout, scores.softmax(-1))  # [B, heads, longest]
         mixed = torch.bmm(attention, tokens).transpose(0, 1)
-        context = torch.bmm(mixed, self.weight(block.value).view(heads, -1, size).mT).transpose(0, 1)
-        bias = self.value(block.value.bias).view(heads, -1)
+        context = torch.bmm(mixed, self.weight(block.value).view(self.heads, -1, size).mT).transpose(0, 1)
+        bias = self.value(block.value.bias).view(self.heads, -1)
         return (context + attention.sum(-1, keepdim=True) * bias).reshape(rows, size)
 
     def feed_forward(self, block: Block, hidden: Tensor, context: Tensor) -> Tensor:
@@ -138,9 +124,10 @@ class _Pass:
         if self.noise is None or dropout is None or dropout.p == 0:
             return hidden
         dropped, count = round(dropout.p * 65536), hidden.numel()
-        if isinstance(self.noise, np.random.Generator):
+        if hidden.is_cpu:
             bits = self.noise.bit_generator.random_raw(-(-count // 4)).view(np.uint16)[:count]
             keep = torch.from_numpy((bits >= dropped).astype(np.float32)).view(hidden.shape)
         else:
-            keep = torch.empty_like(hidden).bernoulli_(1 - dropped / 65536, generator=self.noise)
+            generator = torch.Generator(hidden.device).manual_seed(int(self.noise.integers(1 << 62)))
+            keep = torch.empty_like(hidden).bernoulli_(1 - dropped / 65536, generator=generator)
         return hidden * keep.mul_(65536 / (65536 - dropped))

@@ -10,7 +10,6 @@ from tiny import NO_DROPOUT, save_tiny_model, timeless, tiny_trainer, uneven_row
 
 import grmp
 from grmp.training.loading import Lora
-from grmp.training.replay import Replayer
 from grmp.training.trainer import Job
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
@@ -61,32 +60,6 @@ def test_a_local_update_is_that_of_the_cpu(family, settings, tmp_path):
     jobs = [Job(uneven_rows(20 + seed, seed), seed) for seed in range(2)]
     expected, updates = (each.train(each.initial_weights(), jobs).cpu() for each in trainers)
     assert (updates - expected).norm() < 0.01 * expected.norm()
-
-
-@pytest.mark.parametrize("bf16", [False, True])
-def test_no_update_depends_on_the_streams_or_on_other_jobs(tiny_model, bf16):
-    jobs = [Job(uneven_rows(50 + 9 * seed, seed), seed) for seed in range(7)]
-    one, several = (tiny_trainer(tiny_model, device="cuda", parallel=count, bf16=bf16) for count in (1, 3))
-    weights = one.initial_weights()
-    alone = torch.cat([one.train(weights, [job]) for job in jobs])
-    for _ in range(3):
-        assert torch.equal(several.train(weights, jobs), alone)
-
-
-def test_each_replay_sees_its_own_batch_and_new_noise(tiny_model):
-    encoder = tiny_trainer(tiny_model, device="cuda").classifier
-    replayer, noise = Replayer(encoder, 1), torch.Generator("cuda").manual_seed(0)
-    batches = [([np.full(8, index)], np.array([index])) for index in range(6)]
-    seen, calls = torch.zeros(6, device="cuda"), []
-
-    def step(packing, labels):
-        calls.append(1)
-        seen.index_copy_(0, labels, packing.ids[:1] + torch.rand(1, device="cuda", generator=noise))
-
-    replayer.map(lambda _: replayer.run(step, batches, noise, lambda: None), [0])
-    assert len(calls) == 2
-    assert seen.floor().tolist() == list(range(6))
-    assert len(seen.frac().round(decimals=4).unique()) == 6
 
 
 @pytest.mark.parametrize("choice", [f"{group}={name}" for group in ("attack", "defense") for name in options(group)])

@@ -10,8 +10,7 @@ from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processor
 from grmp.configuration import build, compose
 from grmp.data.rows import Rows
 from grmp.training.loading import load_model
-from grmp.training.recipe import Recipe
-from grmp.training.trainer import Trainer
+from grmp.training.trainer import Recipe, Trainer
 
 CLASSES = ("World", "Sports", "Business", "Sci/Tech")
 _BERT = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}

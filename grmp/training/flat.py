@@ -1,7 +1,6 @@
 """A model's trainable parameters as one vector. Buffers and frozen weights are no part of it."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
 from itertools import accumulate
 
 import numpy as np
@@ -49,7 +48,6 @@ class Subspace(Layout):
             self.rows = [numbers[row] for row in rows]
             self._tokens = torch.from_numpy(np.flatnonzero(present))
             shapes[table] = (len(self._tokens), shapes[table][1])
-        self._tokens_on = cache(self._tokens.to)  # Each copy to a GPU waits for the work queued there.
         super().__init__(shapes)
 
     def holds(self, tokens: Tokens) -> Tensor:
@@ -60,7 +58,7 @@ class Subspace(Layout):
         """A copy of the subspace's coordinates of `whole` [d]."""
         parts = self._whole.split(whole)
         if self._table is not None:
-            parts[self._table] = parts[self._table].index_select(0, self._tokens_on(whole.device))
+            parts[self._table] = parts[self._table].index_select(0, self._tokens.to(whole.device))
         return torch.cat([part.flatten() for part in parts.values()])
 
     def scatter(self, vector: Tensor, out: Tensor) -> Tensor:
@@ -68,7 +66,7 @@ class Subspace(Layout):
         parts = self.split(vector)
         for name, target in self._whole.split(out).items():
             if name == self._table:
-                target.zero_().index_copy_(0, self._tokens_on(out.device), parts[name])
+                target.zero_().index_copy_(0, self._tokens.to(out.device), parts[name])
             else:
                 target.copy_(parts[name])
         return out

@@ -1,28 +1,57 @@
 """Honest local training and prediction, as pure functions of a flat weight vector."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
 import xxhash
 from torch import Tensor
+from torch.nn import functional
+from torch.optim.adam import adam
 
 from grmp.data.rows import Indices, Rows
+from grmp.errors import check_number
 from grmp.models.classifier import Classifier, Tap, Tokens
-from grmp.models.packed_encoder import PackedEncoder
-from grmp.models.packing import Packing
 from grmp.randomness import numpy_generator
 from grmp.training.cache import UpdateCache, digest, environment
 from grmp.training.flat import Layout, Subspace
-from grmp.training.recipe import Descent, Recipe
-from grmp.training.replay import Replayer
 from grmp.training.tokenising import Tokeniser
 from grmp.training.workers import Workers
 
 _TOKENS_AT_ONCE = {"cpu": 2048, "cuda": 32768}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How a client trains: a fresh Adam each round, without weight decay."""
+
+    epochs: int
+    batch_size: int
+    learning_rate: float
+    clip_norm: float | None = 1.0
+    proximal: float = 0.0  # FedProx's mu
+    bf16: bool = False
+
+    def __post_init__(self) -> None:
+        check_number("training.epochs", self.epochs, 1, whole=True)
+        check_number("training.batch_size", self.batch_size, 1, whole=True)
+        check_number("training.learning_rate", self.learning_rate, 0, above=True)
+        check_number("training.proximal", self.proximal, 0)
+        if self.clip_norm is not None:
+            check_number("training.clip_norm", self.clip_norm, 0, above=True)
+
+    def steps(self, rows: int) -> int:
+        return self.epochs * math.ceil(rows / self.batch_size)
+
+    def batches(self, rows: int, seed: int) -> Iterator[Indices]:
+        for epoch in range(self.epochs):
+            order = numpy_generator(seed, "row order", epoch).permutation(rows)
+            yield from np.split(order, range(self.batch_size, rows, self.batch_size))
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +64,7 @@ class Job:
 
 
 class Trainer:
-    """Clients are data: this one object trains them all, up to `parallel` at a time."""
+    """Clients are data: this one object trains them all, up to `parallel` at a time on a CPU."""
 
     def __init__(
         self,
@@ -50,8 +79,6 @@ class Trainer:
         self.device = classifier.device
         self.layout = Layout({name: each.shape for name, each in classifier.trainable.items()})
         self.workers = Workers(parallel if classifier.thread_safe and self.device.type == "cpu" else 1)
-        on_gpu = self.device.type == "cuda"
-        self._replayer = Replayer(classifier, parallel) if on_gpu and isinstance(classifier, PackedEncoder) else None
         self.on_step: Callable[[], object] = lambda: None  # For a progress bar.
 
     def initial_weights(self) -> Tensor:
@@ -68,7 +95,7 @@ class Trainer:
         tap: Tap | None = None,
     ) -> Tensor:
         """Logits [rows, classes] in float32, computed in the recipe's precision."""
-        with self._precision():
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.recipe.bf16):
             return self.classifier(values, rows, noise, tap).float()
 
     def logits(self, weights: Tensor, rows: Rows) -> Tensor:
@@ -94,7 +121,6 @@ class Trainer:
         updates = weights.new_empty(len(jobs), len(weights)) if out is None else out
         self.tokeniser([text for job in jobs for text in job.rows.texts])  # Here: tokenizers are not thread-safe.
         start = f"{self._identity}{digest(weights)}" if self._cache else ""
-        unsaved: dict[str, tuple[Subspace, int]] = {}
 
         def run(index: int) -> None:
             job = jobs[index]
@@ -105,43 +131,46 @@ class Trainer:
             if update is None:
                 update = self._descend(weights, subspace, job)
                 if cache:
-                    unsaved[key] = subspace, index
+                    cache.put(key, update)
             subspace.scatter(update.to(self.device), updates[index])
 
         # Longest first, so that the workers finish together.
-        (self._replayer or self.workers).map(run, sorted(range(len(jobs)), key=lambda index: -len(jobs[index].rows)))
-        if self._cache:
-            for key, (subspace, index) in unsaved.items():  # Only now: reading an update waits for its job.
-                self._cache.put(key, subspace.gather(updates[index]))
+        self.workers.map(run, sorted(range(len(jobs)), key=lambda index: -len(jobs[index].rows)))
         return updates
 
     @torch.enable_grad()
     def _descend(self, weights: Tensor, subspace: Subspace, job: Job) -> Tensor:
-        descent = Descent(self.recipe, subspace, weights, job.frozen)
+        recipe, current = self.recipe, subspace.gather(weights)
+        values = {name: view.requires_grad_() for name, view in subspace.split(current).items()}
+        parameters = list(values.values())
+        anchors = list(subspace.split(current.clone()).values()) if recipe.proximal else []
+        masks = [] if job.frozen is None else list(subspace.split(subspace.gather(~job.frozen)).values())
+        means, squares = (list(subspace.split(torch.zeros_like(current)).values()) for _ in range(2))
+        steps = list(current.new_zeros(len(parameters)))
         noise = numpy_generator(job.seed, "dropout")
-        batches = [
-            ([subspace.rows[index] for index in batch], job.rows.labels[batch])
-            for batch in self.recipe.batches(len(job.rows), job.seed)
-        ]
-        if self._replayer:
-            encoder = self._replayer.encoder
-            generator = encoder.device_noise(noise)
 
-            def step(packing: Packing, labels: Tensor) -> None:
-                with self._precision():
-                    logits = encoder.run(descent.values, packing, generator).float()
-                descent.step(logits, labels)
-
-            self._replayer.run(step, batches, generator, self.on_step)
-        else:
-            for rows, labels in batches:
-                self.workers.stop_if_abandoned()
-                descent.step(self.forward(descent.values, rows, noise), self.classifier.upload(labels))
-                self.on_step()
-        return descent.finish()
-
-    def _precision(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.recipe.bf16)
+        for batch in recipe.batches(len(job.rows), job.seed):
+            self.workers.stop_if_abandoned()
+            logits = self.forward(values, [subspace.rows[index] for index in batch], noise)
+            loss = functional.cross_entropy(logits, self.classifier.upload(job.rows.labels[batch]))
+            gradients = gradients_of(loss, parameters)
+            with torch.no_grad():
+                for gradient, parameter, anchor in zip(gradients, parameters, anchors, strict=False):
+                    gradient.add_(parameter - anchor, alpha=recipe.proximal)
+                for gradient, mask in zip(gradients, masks, strict=False):
+                    gradient.mul_(mask)
+                # Adam divides by `excess` as it reads the gradients, which saves clipping a pass of its own.
+                excess = (total_norm(gradients) / recipe.clip_norm).clamp(min=1) if recipe.clip_norm else None
+                adam(
+                    *(parameters, gradients, means, squares, [], steps),
+                    **_ADAM,
+                    lr=recipe.learning_rate,
+                    grad_scale=excess,
+                )
+            del gradients
+            self.on_step()
+        del means, squares
+        return current.sub_(subspace.gather(weights))
 
     @cached_property
     def fingerprint(self) -> str:
@@ -173,3 +202,24 @@ class Trainer:
         for array in (np.array([len(row) for row in tokens]), np.concatenate(tokens), job.rows.labels):
             key.update(array.tobytes())
         return key.hexdigest()
+
+
+def gradients_of(loss: Tensor, parameters: Sequence[Tensor]) -> list[Tensor]:
+    """Contiguous gradients, zero for a parameter that the loss does not depend on."""
+    return [each.contiguous() for each in torch.autograd.grad(loss, parameters, materialize_grads=True)]
+
+
+def total_norm(tensors: Sequence[Tensor]) -> Tensor:
+    """The length of all the tensors as one vector, left on their device."""
+    return torch.stack([each.view(-1).dot(each.view(-1)) for each in tensors]).sum().sqrt()
+
+
+_ADAM: dict[str, Any] = {
+    "beta1": 0.9,
+    "beta2": 0.999,
+    "eps": 1e-8,
+    "weight_decay": 0.0,
+    "amsgrad": False,
+    "maximize": False,
+    "fused": True,
+}

@@ -10,9 +10,7 @@ from tiny import NO_DROPOUT, save_tiny_model, tiny_trainer, uneven_rows
 from torch.nn import functional
 
 from grmp.models.packed_encoder import PackedEncoder
-from grmp.models.packing import Extent, Packing
 from grmp.training.loading import Lora
-from grmp.training.replay import usual_extent
 from grmp.training.trainer import Job
 
 FAMILIES = ["bert", "distilbert", "roberta", "xlm-roberta"]
@@ -56,30 +54,6 @@ def test_logits_and_gradients_are_the_stock_models(trainer):
     torch.testing.assert_close(logits, expected, atol=1e-5, rtol=1e-4)
     torch.testing.assert_close(trainer.logits(weights.detach(), rows), expected, atol=1e-5, rtol=1e-4)
     torch.testing.assert_close(weights.grad, torch.cat([each.flatten() for each in wanted]), atol=1e-6, rtol=1e-3)
-
-
-@pytest.mark.parametrize("family", ["bert", "distilbert", "roberta"])
-def test_filler_gives_batches_one_shape_and_changes_no_logit_or_gradient(family, tmp_path):
-    trainer = tiny_trainer(save_tiny_model(tmp_path, family))
-    encoder, tokens, extent = trainer.classifier, trainer.tokeniser(uneven_rows().texts), Extent(8, 400, 56)
-    weights, shapes = trainer.initial_weights().requires_grad_(), []
-    for rows in (tokens[:8], tokens[8:16]):
-        arrays = encoder.pack(rows, extent)
-        shapes.append([array.shape for array in arrays])
-        filled, plain = (
-            encoder.run(trainer.layout.split(weights), packing, None)
-            for packing in (Packing([torch.from_numpy(array) for array in arrays]), encoder.packing(rows))
-        )
-        torch.testing.assert_close(filled, plain)
-        torch.testing.assert_close(*(torch.autograd.grad(each.square().sum(), weights) for each in (filled, plain)))
-    assert shapes[0] == shapes[1]
-
-
-def test_the_usual_extent_leaves_out_a_rare_long_row_and_a_short_batch():
-    batches = [[np.zeros(length)] * 4 for length in (*[11, 13] * 50, 500)] + [[np.zeros(5)]]
-    extent = usual_extent([(rows, None) for rows in batches])
-    assert extent == Extent(rows=4, tokens=56, longest=16)
-    assert [extent.holds(Extent.of(rows)) for rows in batches] == [True] * 100 + [False, False]
 
 
 @pytest.mark.parametrize("proximal", [0.0, 5.0])

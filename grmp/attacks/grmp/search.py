@@ -12,7 +12,7 @@ from grmp.data.rows import Rows
 from grmp.errors import InputError, check_number
 from grmp.threat import AttackView
 from grmp.training.flat import Subspace
-from grmp.training.recipe import gradients_of, total_norm
+from grmp.training.trainer import gradients_of, total_norm
 
 
 class Budget:
