@@ -5,7 +5,8 @@
 #   scripts/reproduce.sh audits data.path=test.csv        the same rows from a file
 set -euo pipefail
 shopt -s extglob
-name=${1:?Name a set of results: paper, paper_tiny or audits.}
+sets="paper, paper_tiny, audits or benchmark"
+name=${1:?Name a set of results: $sets.}
 shift
 root=$(dirname "$0")/..
 work=results/runs/$name
@@ -67,11 +68,23 @@ audits() {
   grid "${extreme[@]}" attack=adaptive defense=dual_audit
 }
 
+benchmark() {
+  seeds=3,4,5
+  local three=attack=none,payload,grmp
+  grid partition=iid $three,label_flip,model_replacement,min_max \
+    defense=fedavg,cosine,median,multi_krum,norm_clip,foolsgold,fltrust,flame,dual_audit
+  grid partition=iid federation.clients=12 $three defense=krum,bulyan
+  grid partition=dirichlet $three defense=cosine,median,dual_audit
+}
+
 case $name in
-  paper | paper_tiny | audits) ;;
-  *) echo "There is no set of results named $name. Choose paper, paper_tiny or audits." >&2 && exit 1 ;;
+  paper | paper_tiny | audits | benchmark) ;;
+  *) echo "There is no set of results named $name. Choose $sets." >&2 && exit 1 ;;
 esac
 "$root/scripts/install.sh" joblib
 "$name"
 "$root/.venv/bin/python" "$root/scripts/publish.py" "$work" "results/$name"
-[[ $name != paper ]] || "$root/.venv/bin/python" "$root/scripts/paper.py" results/paper
+case $name in
+  paper) "$root/.venv/bin/python" "$root/scripts/paper.py" results/paper ;;
+  benchmark) "$root/.venv/bin/python" "$root/scripts/findings.py" results/benchmark ;;
+esac

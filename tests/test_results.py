@@ -1,16 +1,17 @@
 """The committed tables and headline figures follow from the committed records."""
 
-import runpy
+import re
 from functools import cache
 from pathlib import Path
 
+import findings
+import paper
+import publish
 import pytest
 
 from grmp.reporting.discovery import find_runs
 
 ROOT = Path(__file__).parents[1]
-PUBLISH = runpy.run_path(ROOT / "scripts" / "publish.py")
-PAPER = runpy.run_path(ROOT / "scripts" / "paper.py")
 IID, SKEWED = "partition=iid", "partition=dirichlet"
 WORLD = (
     ", target.source=World, target.destination=Sci/Tech, "
@@ -20,7 +21,7 @@ WORLD = (
 
 @cache
 def conditions(name):
-    return PUBLISH["conditions"](ROOT / "results" / name / "runs")
+    return publish.conditions(ROOT / "results" / name / "runs")
 
 
 def mean(name, context, attack, defense, metric="mean_asr"):
@@ -31,9 +32,9 @@ def text(path):
     return (ROOT / path).read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("name", ["paper", "paper_tiny", "audits"])
+@pytest.mark.parametrize("name", ["paper", "paper_tiny", "audits", "benchmark"])
 def test_the_table_is_that_of_the_records(name):
-    assert PUBLISH["tables"](ROOT / "results" / name / "runs") == text(f"results/{name}/table.md")
+    assert publish.tables(ROOT / "results" / name / "runs") == text(f"results/{name}/table.md")
 
 
 def test_grmp_passes_the_filter_at_an_honest_norm_on_every_seed():
@@ -74,18 +75,44 @@ def test_the_audits_page_quotes_the_records(target, roles):
     assert f"| {iid:.1%} | {skewed:.1%} |" in text("docs/audits.md")
 
 
-@pytest.mark.parametrize("table", ["claims", "goals"])
+@pytest.mark.parametrize("table", [paper.claims, paper.goals])
 def test_the_reproduction_page_holds_the_verdicts_of_the_records(table):
-    runs = PAPER["Runs"].read(ROOT / "results" / "paper")
-    assert PAPER[table](runs).markdown() in text("docs/reproduction.md")
+    runs = paper.Runs.read(ROOT / "results" / "paper")
+    assert table(runs).markdown() in text("docs/reproduction.md")
 
 
 def test_the_readme_quotes_the_records():
-    readme, runs = text("README.md"), PAPER["Runs"].read(ROOT / "results" / "paper")
-    for claim, (measured, verdict) in PAPER["verdicts"](runs.full).items():
+    readme, runs = text("README.md"), paper.Runs.read(ROOT / "results" / "paper")
+    for claim, (measured, verdict) in paper.verdicts(runs.full).items():
         assert f"| {claim} | {measured} | {verdict} |" in readme
     assert f"(ASR) to {runs.audited.summary['metrics']['mean_asr']:.1%}" in readme
     assert f"a mean ASR of {mean('paper_tiny', IID, 'grmp', 'cosine'):.0%}" in readme
     assert f"costs {100 * mean('paper_tiny', IID, 'grmp', 'cosine', 'non_target_accuracy_loss'):.1f} points" in readme
     plain, adaptive = (mean("audits", IID, attack, "dual_audit") for attack in ("grmp", "adaptive"))
     assert f"to {plain:.1%} against GRMP and {adaptive:.1%} against" in readme
+
+
+def test_every_cell_of_the_benchmark_has_three_seeds():
+    expected = {
+        (context, attack, defense): [3, 4, 5]
+        for context, defenses in findings.DEFENSES.items()
+        for defense in defenses
+        for attack in (findings.ATTACKS if context == IID else ("none", "payload", "grmp"))
+    }
+    assert {label: [t.seed for t in each.finished] for label, each in conditions("benchmark").items()} == expected
+
+
+@pytest.mark.parametrize(
+    ("table", "page"),
+    [(findings.disguise, "benchmark"), (findings.further, "benchmark"), (findings.claims, "reproduction")],
+)
+def test_the_manual_holds_the_tables_of_the_benchmark(table, page):
+    assert table(conditions("benchmark")).markdown() in text(f"docs/{page}.md")
+
+
+def test_the_readme_quotes_the_benchmark():
+    readme = text("README.md")
+    for claim, _, verdict in findings.claims(conditions("benchmark")).rows:
+        assert re.search(rf"^\| {claim} .* \| {verdict} \|$", readme, re.MULTILINE)
+    payload, grmp = (mean("benchmark", IID, attack, "flame") for attack in ("payload", "grmp"))
+    assert f"from {payload:.1%} to {grmp:.1%} under FLAME" in readme
