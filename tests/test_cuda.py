@@ -1,11 +1,10 @@
 """A GPU gives the CPU's results, and the same ones each time. Skipped without one."""
 
-from importlib import resources
-
 import numpy as np
 import pytest
 import torch
 import transformers
+from attacks.coalition import options
 from tiny import NO_DROPOUT, save_tiny_model, timeless, tiny_trainer, uneven_rows
 
 import grmp
@@ -13,10 +12,6 @@ from grmp.training.loading import Lora
 from grmp.training.trainer import Job
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
-
-
-def options(group):
-    return sorted(file.stem for file in (resources.files("grmp.conf") / group).iterdir())
 
 
 @pytest.fixture(scope="module")

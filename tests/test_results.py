@@ -8,11 +8,11 @@ import findings
 import paper
 import publish
 import pytest
+from findings import IID, SKEWED
 
 from grmp.reporting.discovery import find_runs
 
 ROOT = Path(__file__).parents[1]
-IID, SKEWED = "partition=iid", "partition=dirichlet"
 WORLD = (
     ", target.source=World, target.destination=Sci/Tech, "
     'target.keywords=["iraq", "president", "minister", "government", "election"]'
