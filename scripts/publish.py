@@ -11,7 +11,7 @@ import yaml
 
 from grmp.configuration import compose
 from grmp.records import CONFIG, OPERATIONAL_KEYS, ROUNDS, SUMMARY, Run
-from grmp.reporting.conditions import Condition, build_study
+from grmp.reporting.conditions import Condition, Study, build_study
 from grmp.reporting.dimensions import Flat, Label, flat_settings, full_text, side
 from grmp.reporting.discovery import find_runs
 from grmp.reporting.metric_names import METRICS
@@ -64,8 +64,12 @@ def label(condition: Condition) -> Label:
     return Label(*(", ".join(texts) for texts in parts.values()))
 
 
+def labelled(study: Study) -> dict[Label, Condition]:
+    return {label(condition): condition for condition in study.conditions}
+
+
 def conditions(runs: Path) -> dict[Label, Condition]:
-    return {label(condition): condition for condition in build_study(find_runs([runs])).conditions}
+    return labelled(build_study(find_runs([runs])))
 
 
 def tables(runs: Path) -> str:

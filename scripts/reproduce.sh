@@ -5,7 +5,7 @@
 #   scripts/reproduce.sh audits data.path=test.csv        the same rows from a file
 set -euo pipefail
 shopt -s extglob
-sets="paper, paper_tiny, audits or benchmark"
+sets="paper, paper_tiny, audits, benchmark or ablation"
 name=${1:?Name a set of results: $sets.}
 shift
 root=$(dirname "$0")/..
@@ -73,18 +73,27 @@ benchmark() {
   local three=attack=none,payload,grmp
   grid partition=iid $three,label_flip,model_replacement,min_max \
     defense=fedavg,cosine,median,multi_krum,norm_clip,foolsgold,fltrust,flame,dual_audit
-  grid partition=iid federation.clients=12 $three defense=krum,bulyan
+  grid partition=iid federation.clients=12 $three defense=krum,bulyan,trimmed_mean,geometric_median,dual_audit
   grid partition=dirichlet $three defense=cosine,median,dual_audit
 }
 
+ablation() {
+  seeds=6,7,8,9,10 # The defense was chosen on a lower one.
+  common+=(partition=iid,dirichlet defense=flame)
+  grid attack=none,payload
+  grid attack=grmp attack.vgae=true,false attack.lagrangian=true,false
+  grid attack=grmp attack.optimise_payload=false
+  grid attack=grmp threat.observes=global
+}
+
 case $name in
-  paper | paper_tiny | audits | benchmark) ;;
+  paper | paper_tiny | audits | benchmark | ablation) ;;
   *) echo "There is no set of results named $name. Choose $sets." >&2 && exit 1 ;;
 esac
 "$root/scripts/install.sh" joblib
 "$name"
 "$root/.venv/bin/python" "$root/scripts/publish.py" "$work" "results/$name"
 case $name in
-  paper) "$root/.venv/bin/python" "$root/scripts/paper.py" results/paper ;;
+  paper | ablation) "$root/.venv/bin/python" "$root/scripts/$name.py" "results/$name" ;;
   benchmark) "$root/.venv/bin/python" "$root/scripts/findings.py" results/benchmark ;;
 esac
