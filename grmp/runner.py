@@ -50,6 +50,8 @@ def run(settings: Settings, path: Path, sweep: str | None = None) -> Run:
         complete = folder.summary.get("status") == "finished" and len(folder.records) == simulation.federation.rounds
         if complete and (has_model or not settings["save_model"]):
             console.say(f"{path} is finished already.")
+            if logger and not logger.has_run(path):
+                logger.upload(folder.run, sweep)
             return folder.run
         _show_data(experiment, description)
         _resume(experiment, folder, description)

@@ -194,7 +194,7 @@ class WandbLogger:
         with mirror.guard():
             mirror.remote = wandb.init(
                 entity=self.entity and str(self.entity),
-                dir=folder,
+                dir=folder.resolve(),  # W&B's service process may have started in another folder.
                 id=_run_id(folder),
                 resume="allow",
                 reinit="create_new",
@@ -214,9 +214,12 @@ class WandbLogger:
         finally:
             mirror.close(completed=completed)
 
-    def upload(self, run: Run) -> bool:
+    def has_run(self, folder: Path) -> bool:
+        return (folder / RUN_ID).exists()
+
+    def upload(self, run: Run, group: str | None = None) -> bool:
         """Mirror a finished run from its folder. False if W&B failed."""
-        with self.session(run.folder, run.config, run.records, None) as mirror:
+        with self.session(run.folder, run.config, run.records, group) as mirror:
             mirror.finish(run)
         return mirror.intact
 

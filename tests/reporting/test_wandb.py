@@ -9,6 +9,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import Mock
 
+import forked
 import pytest
 import wandb
 from reporting.generated_runs import settings, write_run
@@ -138,6 +139,17 @@ def test_finished_runs_are_uploaded_later(tmp_path, monkeypatch, capsys):
     [session] = read_back(run.folder)
     assert (session["run"][0]["run_group"], len(session["history"])) == ("old", 3)
     assert "Skipped (stopped)" in capsys.readouterr().out
+
+
+def test_a_finished_sweep_is_logged_once_when_the_logger_is_added(quick, tmp_path):
+    sweep = ["-m", *quick, "attack=none", "federation.rounds=2", "output_dir=grid"]
+    logged = [*sweep, "logger=wandb", "logger.mode=offline"]
+    for arguments in (sweep, logged, logged):
+        assert forked.command(*arguments, cwd=tmp_path).status == 0
+    [rounds] = tmp_path.glob("grid/*/rounds.jsonl")
+    [session] = read_back(rounds.parent)
+    assert (session["run"][0]["run_group"], len(session["history"])) == ("grid", 2)
+    assert session["exit"][0]["exit_code"] == 0
 
 
 @pytest.mark.parametrize("broken", ["init", "log", "log_artifact", "finish"])
