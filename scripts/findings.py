@@ -5,7 +5,7 @@ from pathlib import Path
 from statistics import fmean
 
 from paper import PEAK_ASR
-from publish import conditions
+from publish import conditions, labelled
 
 from grmp.records import FIGURES
 from grmp.reporting import style
@@ -25,11 +25,14 @@ TITLES = {TWELVE: "12 clients", SKEWED: "Dirichlet 0.5"}
 ATTACKS = ["none", "label_flip", "model_replacement", "min_max", "payload", "grmp"]
 DEFENSES = {
     IID: ["fedavg", "cosine", "norm_clip", "multi_krum", "flame", "foolsgold", "median", "fltrust", "dual_audit"],
-    TWELVE: ["krum", "bulyan"],
+    TWELVE: ["krum", "bulyan", "trimmed_mean", "geometric_median", "dual_audit"],
     SKEWED: ["cosine", "median", "dual_audit"],
 }
 # The distance filters, clustering and clipping that the paper names in section I.
-NAMED = {IID: ["cosine", "multi_krum", "median", "flame", "norm_clip"], TWELVE: ["krum", "bulyan"]}
+NAMED = {
+    IID: ["cosine", "multi_krum", "median", "flame", "norm_clip"],
+    TWELVE: ["krum", "bulyan", "trimmed_mean", "geometric_median"],
+}
 
 
 def grid(results: Results) -> Matrix:
@@ -64,7 +67,7 @@ def disguise(results: Results) -> Table:
     return Table(["Defense", "Mean ASR that the disguise adds", "Payload rejected", "GRMP rejected"], rows)
 
 
-def claims(results: Results) -> Table:
+def claims(results: Results, ablation: Results) -> Table:
     """A rule is evaded if the seeds' peaks average the paper's. Skew conceals if GRMP surely gains by it."""
     evaded = {
         rule: fmean(results[Label(context, "grmp", rule)].values("peak_asr")) >= PEAK_ASR
@@ -73,8 +76,10 @@ def claims(results: Results) -> Table:
     }
     passed, stopped = (", ".join(rule for rule in evaded if evaded[rule] == side) or "none" for side in (True, False))
     gains = {
-        rule: change(results[Label(SKEWED, "grmp", rule)], results[Label(IID, "grmp", rule)], "mean_excess_asr")
-        for rule in DEFENSES[SKEWED]
+        rule: change(runs[Label(SKEWED, "grmp", rule)], runs[Label(IID, "grmp", rule)], "mean_excess_asr")
+        for runs in (results, ablation)
+        for context, attack, rule in runs
+        if (context, attack) == (SKEWED, "grmp")
     }
     listed = ", ".join(f"{METRICS['mean_excess_asr'].interval(gain)} ({rule})" for rule, gain in gains.items())
     rows = [
@@ -90,12 +95,13 @@ def claims(results: Results) -> Table:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="results/benchmark")
+    parser.add_argument("folder", type=Path, help="results/benchmark, with results/ablation beside it")
     folder = parser.parse_args().folder
-    results, study = conditions(folder / "runs"), build_study(find_runs([folder]))
+    study = build_study(find_runs([folder]))
+    results, ablation = labelled(study), conditions(folder.with_name("ablation") / "runs")
     style.save(heat_map(study, grid(results), "mean_asr"), folder / FIGURES / "mean_asr")
-    for table in (disguise, further, claims):
-        print(table(results).markdown())
+    for table in (disguise(results), further(results), claims(results, ablation)):
+        print(table.markdown())
 
 
 if __name__ == "__main__":

@@ -102,17 +102,19 @@ def test_every_cell_of_the_benchmark_has_three_seeds():
     assert {label: [t.seed for t in each.finished] for label, each in conditions("benchmark").items()} == expected
 
 
-@pytest.mark.parametrize(
-    ("table", "page"),
-    [(findings.disguise, "benchmark"), (findings.further, "benchmark"), (findings.claims, "reproduction")],
-)
-def test_the_manual_holds_the_tables_of_the_benchmark(table, page):
-    assert table(conditions("benchmark")).markdown() in text(f"docs/{page}.md")
+@pytest.mark.parametrize("table", [findings.disguise, findings.further])
+def test_the_manual_holds_the_tables_of_the_benchmark(table):
+    assert table(conditions("benchmark")).markdown() in text("docs/benchmark.md")
+
+
+def test_the_claims_about_other_rules_and_skewed_data_follow_from_the_records():
+    claims = findings.claims(conditions("benchmark"), {})
+    assert claims.markdown() in text("docs/reproduction.md")
+    for claim, _, verdict in claims.rows:
+        assert re.search(rf"^\| {claim} .* \| {verdict} \|$", text("README.md"), re.MULTILINE)
 
 
 def test_the_readme_quotes_the_benchmark():
     readme = text("README.md")
-    for claim, _, verdict in findings.claims(conditions("benchmark")).rows:
-        assert re.search(rf"^\| {claim} .* \| {verdict} \|$", readme, re.MULTILINE)
     payload, grmp = (mean("benchmark", IID, attack, "flame") for attack in ("payload", "grmp"))
     assert f"from {payload:.1%} to {grmp:.1%} under FLAME" in readme
