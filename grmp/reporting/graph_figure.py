@@ -62,8 +62,9 @@ def draw_graph(axes: Axes, clients: list[ClientRecord], matrix: Any, labels: lis
     for label, (chosen, look) in groups.items():
         if chosen.any():
             axes.plot(*places[chosen].T, label=label, markersize=size, **look)
-    for label, (x, y) in zip(labels, places * 1.24, strict=True):
-        axes.text(x, y, label, ha="center", va="center", fontsize=min(9, size + 2))
+    for label, (x, y) in zip(labels, places * 1.2, strict=True):
+        side = "left" if x > 0.7 else "right" if x < -0.7 else "center"  # A long label grows away from its node.
+        axes.text(x, y, label, ha=side, va="center", fontsize=min(9, size + 2))
     axes.set(xlim=(-1.35, 1.35), ylim=(-1.35, 1.35), aspect="equal")
     axes.set_axis_off()
     _legend_below(axes, 0, markerscale=7 / size)
