@@ -1,32 +1,52 @@
-"""Draw the ablation's figure, and print the table of it that docs/ablation.md holds."""
+"""Draw the ablation's figure, and print the tables of it that docs/ablation.md holds."""
 
 import argparse
 from pathlib import Path
+from statistics import fmean
 
+import numpy as np
 from findings import IID, SKEWED, Results, change
 from matplotlib.figure import Figure
 from publish import conditions
 
-from grmp.records import FIGURES
+from grmp.records import FIGURES, RoundRecord
 from grmp.reporting import style
+from grmp.reporting.conditions import Condition
 from grmp.reporting.dimensions import Label
 from grmp.reporting.intervals import mean_interval
-from grmp.reporting.metric_names import METRICS
+from grmp.reporting.metric_names import METRICS, Metric
 from grmp.reporting.study_tables import cell_parts
 from grmp.reporting.tables import Table
 
 DEFENSE = "flame"
+STRAY, TOLERANCE = Metric("Stray edges"), 1e-3  # GRMP puts edges on the very ends of the range.
 PARTITIONS = {IID: "IID", SKEWED: "Dirichlet 0.5"}
 VARIANTS = {
     "grmp": "GRMP",
-    "grmp, vgae=False": "No VGAE",
-    "grmp, lagrangian=False": "No Lagrangian",
-    "grmp, vgae=False, lagrangian=False": "Neither",
+    "grmp, vgae=false": "No VGAE",
+    "grmp, lagrangian=false": "No Lagrangian",
+    "grmp, vgae=false, lagrangian=false": "Neither",
     "payload": "No disguise",
-    "grmp, optimise_payload=False": "No payload search",
+    "grmp, optimise_payload=false": "No payload search",
     "grmp, threat.observes=global": "Global model only",
     "none": "No attack",
 }
+
+
+def stray_share(record: RoundRecord) -> float:
+    """The share of the attackers' cosines that lie outside the range of those between honest updates."""
+    first, second = np.triu_indices(len(record.clients), 1)
+    attacking = np.array([client.attacking for client in record.clients])
+    cosines, poisoned = np.array(record.cosines)[first, second], attacking[first] | attacking[second]
+    honest, others = cosines[~poisoned], cosines[poisoned]
+    return float(np.mean(abs(others - others.clip(honest.min(), honest.max())) > TOLERANCE))
+
+
+def stray_edges(variant: Condition) -> str:
+    rounds = [[record for record in trial.run.records if record.strength] for trial in variant.finished]
+    if not all(rounds):
+        return "n/a"
+    return STRAY.interval(mean_interval(fmean(map(stray_share, records)) for records in rounds))
 
 
 def stages(results: Results, context: str) -> Table:
@@ -34,10 +54,11 @@ def stages(results: Results, context: str) -> Table:
     for attack, title in VARIANTS.items():
         variant = results[Label(context, attack, DEFENSE)]
         metrics = ("mean_asr", "attacker_recall", "mean_non_target_accuracy")
-        asr, *others = (cell_parts(variant, metric)[0] for metric in metrics)
+        asr, rejected, accuracy = (cell_parts(variant, metric)[0] for metric in metrics)
         difference = "" if variant is whole else METRICS["mean_asr"].interval(change(variant, whole))
-        rows.append([title, asr, difference, *others])
-    return Table([PARTITIONS[context], "Mean ASR", "Less GRMP's", "Poison rejected", "Non-target accuracy"], rows)
+        rows.append([title, asr, difference, rejected, stray_edges(variant), accuracy])
+    header = ["Mean ASR", "Change from GRMP", "Poison rejected", STRAY.title, "Non-target accuracy"]
+    return Table([PARTITIONS[context], *header], rows)
 
 
 def figure(results: Results) -> Figure:

@@ -3,7 +3,9 @@
 import re
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
+import ablation
 import findings
 import paper
 import publish
@@ -32,7 +34,7 @@ def text(path):
     return (ROOT / path).read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("name", ["paper", "paper_tiny", "audits", "benchmark"])
+@pytest.mark.parametrize("name", ["paper", "paper_tiny", "audits", "benchmark", "ablation"])
 def test_the_table_is_that_of_the_records(name):
     assert publish.tables(ROOT / "results" / name / "runs") == text(f"results/{name}/table.md")
 
@@ -108,7 +110,7 @@ def test_the_manual_holds_the_tables_of_the_benchmark(table):
 
 
 def test_the_claims_about_other_rules_and_skewed_data_follow_from_the_records():
-    claims = findings.claims(conditions("benchmark"), {})
+    claims = findings.claims(conditions("benchmark"), conditions("ablation"))
     assert claims.markdown() in text("docs/reproduction.md")
     for claim, _, verdict in claims.rows:
         assert re.search(rf"^\| {claim} .* \| {verdict} \|$", text("README.md"), re.MULTILINE)
@@ -118,3 +120,28 @@ def test_the_readme_quotes_the_benchmark():
     readme = text("README.md")
     payload, grmp = (mean("benchmark", IID, attack, "flame") for attack in ("payload", "grmp"))
     assert f"from {payload:.1%} to {grmp:.1%} under FLAME" in readme
+
+
+def test_every_variant_of_the_ablation_has_five_seeds():
+    expected = {
+        (context, attack, "flame"): [6, 7, 8, 9, 10] for context in (IID, SKEWED) for attack in ablation.VARIANTS
+    }
+    assert {label: [t.seed for t in each.finished] for label, each in conditions("ablation").items()} == expected
+
+
+@pytest.mark.parametrize("context", [IID, SKEWED])
+def test_the_manual_holds_the_tables_of_the_ablation(context):
+    assert ablation.stages(conditions("ablation"), context).markdown() in text("docs/ablation.md")
+
+
+def test_a_stray_edge_is_an_attackers_cosine_outside_the_honest_range():
+    clients = [SimpleNamespace(attacking=attacking) for attacking in (False, True, False, False)]
+    cosines = [[1, 0.5, 0.2, 0.3], [0.5, 1, 0.1, 0.4], [0.2, 0.1, 1, 0.4], [0.3, 0.4, 0.4, 1]]
+    assert ablation.stray_share(SimpleNamespace(clients=clients, cosines=cosines)) == pytest.approx(2 / 3)
+
+
+def test_the_readme_quotes_the_ablation():
+    variants = ("grmp", "grmp, vgae=false", "grmp, threat.observes=global")
+    whole, plain, blind = (mean("ablation", IID, attack, "flame") for attack in variants)
+    assert f"is {whole:.1%} with it and {plain:.1%} without" in text("README.md")
+    assert f"mean ASR under FLAME is {blind:.1%}" in text("README.md")
