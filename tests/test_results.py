@@ -141,7 +141,7 @@ def test_a_stray_edge_is_an_attackers_cosine_outside_the_honest_range():
 
 
 def test_the_readme_quotes_the_ablation():
-    variants = ("grmp", "grmp, vgae=false", "grmp, threat.observes=global")
-    whole, plain, blind = (mean("ablation", IID, attack, "flame") for attack in variants)
-    assert f"is {whole:.1%} with it and {plain:.1%} without" in text("README.md")
+    variants = ("grmp", "grmp, vgae=false", "grmp, vgae=false, lagrangian=false", "grmp, threat.observes=global")
+    whole, plain, neither, blind = (mean("ablation", IID, attack, "flame") for attack in variants)
+    assert f"is {whole:.1%} with it and {plain:.1%} without, but {neither:.1%} with neither" in text("README.md")
     assert f"mean ASR under FLAME is {blind:.1%}" in text("README.md")
