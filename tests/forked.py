@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import signal
 import sys
 import tempfile
 from dataclasses import dataclass
@@ -50,7 +51,7 @@ def _fork(job, arguments, *, mishap=None, cwd=None, env=None, modules=None):
     """The new process first calls `mishap` (see mishaps.py). The folder `modules` leads its import path."""
     with tempfile.TemporaryDirectory() as scratch:
         streams = [Path(scratch, name) for name in ("out", "err")]
-        environment = os.environ | ONE_THREAD | (env or {})
+        environment = _environment() | (env or {})
         process = _context().Process(
             target=_start, args=(job, arguments, mishap, cwd or scratch, environment, modules, streams)
         )
@@ -63,11 +64,15 @@ def _fork(job, arguments, *, mishap=None, cwd=None, env=None, modules=None):
         return Result(process.exitcode, *(stream.read_text() for stream in streams))
 
 
+def _environment():
+    return os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(sys.path), "HF_HUB_OFFLINE": "1"}
+
+
 @cache
 def _context():
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["preloaded"])
-    with mock.patch.dict(os.environ, ONE_THREAD, PYTHONPATH=os.pathsep.join(sys.path), HF_HUB_OFFLINE="1"):
+    with mock.patch.dict(os.environ, _environment()):
         forkserver.ensure_running()
     return context
 
@@ -77,7 +82,9 @@ def _start(job, arguments, mishap, cwd, environment, modules, streams):
         os.dup2(os.open(stream, os.O_WRONLY | os.O_CREAT), number)
     sys.stdout.reconfigure(line_buffering=True)
     os.chdir(cwd)
+    os.environ.clear()  # The server keeps that of the test that started it.
     os.environ.update(environment)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background jobs ignore it.
     if modules:
         sys.path.insert(0, str(modules))
     if mishap:
