@@ -52,8 +52,9 @@ def further(results: Results) -> Table:
     for context, title in TITLES.items():
         for defense in DEFENSES[context]:
             clean, payload, grmp = (results[Label(context, attack, defense)] for attack in ("none", "payload", "grmp"))
-            cells = [*((each, "mean_asr") for each in (clean, payload, grmp)), (grmp, "attacker_recall")]
-            rows.append([title, defense, *(cell_parts(*cell)[0] for cell in [*cells, (clean, "final_accuracy")])])
+            asrs = (cell_parts(each, "mean_asr")[0] for each in (clean, payload, grmp))
+            rejected, accuracy = cell_parts(grmp, "attacker_recall")[0], cell_parts(clean, "final_accuracy")[0]
+            rows.append([title, defense, *asrs, rejected, accuracy])
     header = ["Federation", "Defense", "No attack", "payload", "grmp", "GRMP rejected", "Clean accuracy"]
     return Table(header, rows, labels=2)
 
