@@ -19,6 +19,11 @@ def derive_seed(seed: int, purpose: str, *indices: int) -> int:
     return int.from_bytes(hashlib.blake2b(name.encode(), digest_size=8).digest()) >> 1
 
 
+def training_seed(seed: int, round_number: int, client: int) -> int:
+    """The same for a client whether it is honest or not."""
+    return derive_seed(seed, "local training", round_number, client)
+
+
 def numpy_generator(seed: int, purpose: str, *indices: int) -> np.random.Generator:
     return np.random.default_rng(derive_seed(seed, purpose, *indices))
 

@@ -17,9 +17,10 @@ from grmp.data.rows import Rows
 from grmp.data.target import Target
 from grmp.evaluation import Evaluator
 from grmp.federation import Federation
+from grmp.randomness import derive_seed, training_seed
 from grmp.records import ClientRecord, RoundRecord
 from grmp.schedule import Schedule
-from grmp.threat import AttackView, training_seed
+from grmp.threat import AttackView
 from grmp.training.trainer import Job, Trainer
 
 
@@ -106,7 +107,7 @@ class Simulation(Stateful):
         if self.attack and honest < len(order):
             view = self._view(participants, strength)
             if self.observes == "updates" and honest:
-                view = replace(view, eavesdropped=self._updates(order[:honest], deltas[:honest]))
+                view = replace(view, eavesdropped=self._updates(order[:honest], deltas[:honest], "attack"))
             with self._timed("attack"):
                 if strength:
                     crafted = self.attack.craft(view)
@@ -117,23 +118,24 @@ class Simulation(Stateful):
                 else:
                     self.attack.watch(replace(view, trained=deltas[honest:]))
         _sort_rows(deltas, order)
-        return self._updates(participants, deltas), diagnostics
+        return self._updates(participants, deltas, "defense"), diagnostics
 
-    def _updates(self, ids: Sequence[int], deltas: Tensor) -> RoundUpdates:
+    def _updates(self, ids: Sequence[int], deltas: Tensor, role: str) -> RoundUpdates:
         sizes = torch.tensor([len(self.clients[client]) for client in ids], dtype=torch.float64)
-        return RoundUpdates(tuple(ids), deltas, sizes, self.rounds_done + 1, self.seed, self.weights)
+        return RoundUpdates(tuple(ids), deltas, sizes, self.rounds_done + 1, derive_seed(self.seed, role), self.weights)
 
     def _view(self, participants: Sequence[int], strength: float) -> AttackView:
         ids = tuple(sorted(set(self.coalition).intersection(participants)))
         rows = [self.clients[client] for client in ids]
         return AttackView(
             round=self.rounds_done + 1,
-            seed=self.seed,
+            seed=derive_seed(self.seed, "attack"),
             strength=strength,
             target=self.target,
             classes=self.classes,
             ids=ids,
             rows=rows,
+            training_seeds=tuple(training_seed(self.seed, self.rounds_done + 1, client) for client in ids),
             trainer=self.trainer,
             broadcast=self.weights,
             last_step=self.last_step,

@@ -12,15 +12,10 @@ from grmp import geometry
 from grmp.contracts import RoundUpdates
 from grmp.data.rows import Rows
 from grmp.data.target import Target
-from grmp.randomness import derive_seed, numpy_generator
+from grmp.randomness import numpy_generator
 from grmp.training.trainer import Job, Trainer
 
 OBSERVES = ("updates", "global")
-
-
-def training_seed(seed: int, round_number: int, client: int) -> int:
-    """The same for a client whether it is honest or not."""
-    return derive_seed(seed, "local training", round_number, client)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,12 +23,13 @@ class AttackView:
     """The f attackers that take part in this round. Nobody may write to the tensors."""
 
     round: int
-    seed: int
+    seed: int  # The coalition's own, which is neither the run's nor the rule's.
     strength: float
     target: Target
     classes: int
     ids: tuple[int, ...]
     rows: Sequence[Rows]  # Each attacker's own.
+    training_seeds: tuple[int, ...]  # Each attacker's for this round, as if it were honest.
     trainer: Trainer
     broadcast: Tensor  # [d] the global weights
     last_step: Tensor | None  # [d] what the last round added to them
@@ -50,8 +46,7 @@ class AttackView:
 
     def train(self, rows: Sequence[Rows], frozen: Tensor | None = None) -> Tensor:
         """[f, d]: each attacker trains as an honest client would, on the rows given for it."""
-        seeds = (training_seed(self.seed, self.round, client) for client in self.ids)
-        jobs = [Job(each, seed, frozen) for each, seed in zip(rows, seeds, strict=True)]
+        jobs = [Job(each, seed, frozen) for each, seed in zip(rows, self.training_seeds, strict=True)]
         return self.trainer.train(self.broadcast, jobs)
 
     @cached_property
@@ -90,7 +85,8 @@ class AttackView:
         extra = sum(map(len, deltas)) - len(ids)
         sizes += [float(np.mean(sizes))] * extra
         ids += range(-1, -1 - extra, -1)
-        return RoundUpdates(tuple(ids), torch.cat(deltas), torch.tensor(sizes, dtype=torch.float64))
+        counts = torch.tensor(sizes, dtype=torch.float64)
+        return RoundUpdates(tuple(ids), torch.cat(deltas), counts, self.round, self.seed, self.broadcast)
 
     def _train_on_resamples(self, count: int) -> Tensor:
         pool, generator = Rows.join(self.rows), self.generator("stand-ins")

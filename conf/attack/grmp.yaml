@@ -15,6 +15,7 @@ manifold:
   steps: 40 # each round
   learning_rate: 0.003
   kl_weight: 1e-5
+  history: 20 # how many of the latest graphs it trains on; null: all
 
 solver:
   _target_: grmp.attacks.grmp.lagrangian.Solver

@@ -3,29 +3,36 @@
 from dataclasses import dataclass
 
 import torch
+from torch import Tensor
 
+from grmp import geometry
 from grmp.contracts import Aggregation, RoundUpdates
 from grmp.defenses.conditions import Robust, require
 from grmp.defenses.weighting import add_noise, clip_factors, shares, weighted_sum
-from grmp.errors import check_number
+from grmp.errors import check_choice, check_number
+
+_TIE_BITS = 36  # Distances that agree in so many leading bits are equal.
 
 
 @dataclass
 class Flame(Robust):
     """The mean of clip(u_i, S) over the majority cluster, plus N(0, (noise x S)^2) on each coordinate.
 
-    HDBSCAN finds the cluster by the cosine distances between updates, and S is the median of all n norms.
-    The score is the distance to the cluster's nearest other member.
-    Source: Nguyen et al. 2022. Its guarantee needs n > 2f.
+    HDBSCAN finds the cluster by the cosine distances between the clients' models w + u_i, or between the
+    updates u_i if `clusters` says so. S is the median of all n update norms. The score is the distance to the
+    cluster's nearest other member.
+    Source: Nguyen et al. 2022, Algorithm 1, which clusters models. Its guarantee needs n > 2f.
     """
 
     noise: float
+    clusters: str = "models"
 
     reads_gram = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_number("noise", self.noise, 0)
+        check_choice("clusters", self.clusters, ("models", "updates"))
 
     def check(self, clients: int) -> str | None:
         require("FLAME", clients, 2)
@@ -34,11 +41,14 @@ class Flame(Robust):
     def __call__(self, updates: RoundUpdates) -> Aggregation:
         from sklearn.cluster import HDBSCAN
 
-        distances = (1 - updates.cosines).round(decimals=12).fill_diagonal_(0)  # Equal directions must tie.
+        if self.clusters == "models" and updates.broadcast is not None:
+            distances = _between_models(updates, updates.broadcast)
+        else:
+            distances = (1 - updates.cosines).round(decimals=12)  # Equal directions must tie.
         clustering = HDBSCAN(
             len(updates) // 2 + 1, min_samples=1, metric="precomputed", allow_single_cluster=True, copy=True
         )
-        accepted = torch.from_numpy(clustering.fit_predict(distances.numpy()) >= 0)
+        accepted = torch.from_numpy(clustering.fit_predict(distances.fill_diagonal_(0).numpy()) >= 0)
         bound = updates.median_norm
         result = weighted_sum(
             updates,
@@ -50,3 +60,21 @@ class Flame(Robust):
         )
         add_noise(result.delta, self.noise * bound, updates, "flame")
         return result
+
+
+def _between_models(updates: RoundUpdates, weights: Tensor) -> Tensor:
+    """Cosine distances [n, n] between the models m_i = `weights` + u_i, in float64.
+
+    Fine-tuned models are nearly parallel, so 1 - cos would keep few digits. It equals
+    (|u_i - u_j|^2 - (|m_i| - |m_j|)^2) / (2 |m_i| |m_j|), in which nothing large cancels.
+    """
+    products = geometry.gram(weights[None], updates.deltas)
+    growth = 2 * products[0, 1:] + products.diagonal()[1:]  # |m_i|^2 - |w|^2
+    lengths = (products[0, 0] + growth).relu().sqrt()
+    radial = ((growth[:, None] - growth) / (lengths[:, None] + lengths)).square()
+    apart, scale = updates.squared_distances, 2 * lengths.outer(lengths)
+    across = (apart - radial).where(apart - radial > apart * 2.0**-_TIE_BITS, 0.0)
+    plain = 1 - (products[0, 0] + products[0, 1:, None] + products[0, 1:] + products[1:, 1:]) * 2 / scale
+    # Between models of very unlike lengths it is the plain form that keeps its digits.
+    mantissa, exponent = (across / scale).where(radial <= scale, plain).where(scale > 0, 1.0).clamp(0, 2).frexp()
+    return (mantissa * 2.0**_TIE_BITS).round().ldexp(exponent - _TIE_BITS)

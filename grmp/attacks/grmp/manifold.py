@@ -1,4 +1,4 @@
-"""Phase II: a VGAE that learns the graphs of all rounds seen so far."""
+"""Phase II: a VGAE that learns the graphs of the latest rounds."""
 
 from typing import Any
 
@@ -17,28 +17,36 @@ _FIRST_FIT_FACTOR = 5  # An untrained network needs more steps than one that has
 
 
 class Manifold(Stateful):
-    def __init__(self, hidden: int, latent: int, steps: int, learning_rate: float, kl_weight: float) -> None:
+    def __init__(
+        self, hidden: int, latent: int, steps: int, learning_rate: float, kl_weight: float, history: int | None
+    ) -> None:
         for name, value in (("hidden", hidden), ("latent", latent), ("steps", steps)):
             check_number(f"attack.manifold.{name}", value, 1, whole=True)
         check_number("attack.manifold.learning_rate", learning_rate, 0, above=True)
         check_number("attack.manifold.kl_weight", kl_weight, 0)
+        if history is not None:
+            check_number("attack.manifold.history", history, 1, whole=True)
         self._hidden, self._latent, self._steps = hidden, latent, steps
+        self._history, self._seen = history, 0
         self._learning_rate, self._kl_weight = learning_rate, kl_weight
         self._features: list[Tensor] = []
         self._adjacencies: list[Tensor] = []
         self.weights: dict[str, Tensor] = {}
 
     def learn(self, graph: UpdateGraph, seed: int) -> tuple[Tensor, dict[str, float]]:
-        """Add `graph` to those seen, and train on them all. Returns its nodes' codes [m, latent] and the losses."""
+        """Add `graph` to the history, and train on that. Returns its nodes' codes [m, latent] and the losses."""
         self._features.append(graph.features(seed).float())
         self._adjacencies.append(graph.adjacency.float())
+        self._seen += 1
+        if self._history is not None:
+            del self._features[: -self._history], self._adjacencies[: -self._history]
         graphs = self._padded()
         with seeded_globally(seed, "vgae weights"):
             network = CosineVGAE(FEATURES, self._hidden, self._latent)
         if self.weights:
             network.load_state_dict(self.weights)
         steps = self._steps * (1 if self.weights else _FIRST_FIT_FACTOR)
-        generator = torch_generator(seed, "vgae noise", len(self._features))
+        generator = torch_generator(seed, "vgae noise", self._seen)
         optimiser = torch.optim.Adam(network.parameters(), fused=True)
         with torch.enable_grad():
             for step in range(steps):
@@ -65,8 +73,9 @@ class Manifold(Stateful):
             "features": list(self._features),
             "adjacencies": list(self._adjacencies),
             "weights": self.weights,
+            "seen": self._seen,
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._features, self._adjacencies = list(state["features"]), list(state["adjacencies"])
-        self.weights = state["weights"]
+        self.weights, self._seen = state["weights"], state.get("seen", len(self._features))
