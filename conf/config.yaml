@@ -14,6 +14,7 @@ defaults:
 
 seed: 0
 output_dir: null # null: a new folder under results/runs/
+on_code_change: refuse # if output_dir holds results of other code: refuse, restart or continue
 device: auto # auto, cpu, cuda or cuda:N
 save_model: false # write the final model to model/, for from_pretrained
 objective: validation_mean_asr # what a search maximises: a metric, or {metric: weight, ...}
@@ -35,12 +36,13 @@ training:
   fast: true # false: the stock forward for the BERT family too
 
 # Rows of class `source` that hold a keyword are to be classified as `destination`.
+# ??? is the paper's target (conf/paper_target.yaml) for AG News and generated news without a trigger.
+# Otherwise you name the classes, and there are no keywords unless you give some.
 target:
-  source: Business
-  destination: Sports
-  keywords: [stock, market, shares, earnings, profit, revenue, trade, trading, ipo, nasdaq, dow, investment,
-             finance, financial, economy, economic, gdp, inflation] # []: every row of the class
-  trigger: null # a phrase: any row that holds it is to be classified as `destination`
+  source: ???
+  destination: ???
+  keywords: ??? # []: every row of the class
+  trigger: null # a phrase: such rows, of any class if no source is named, once it is put in front of them
 
 threat:
   observes: updates # updates: this round's honest updates; global: broadcast models only
@@ -56,4 +58,5 @@ attack:
 cache:
   enabled: true
   dir: null # null: grmp/ in the user's cache folder
-  max_gb: 20
+  max_gb: 5 # and a tenth of the free disk at most
+  keep_own_data: false # true: updates trained on your own files stay on the disk too

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from grmp import geometry
+from grmp.checking import checked
 from grmp.contracts import Aggregation, Defense, RoundUpdates
 from grmp.errors import InputError
 
@@ -56,7 +57,7 @@ def _apply(defense: Defense, updates: RoundUpdates) -> Aggregation:
         failed_condition = defense.check(len(updates))
     except InputError as error:
         return refuse(nothing, str(error))
-    result = defense(updates)
+    result = checked(defense(updates), defense, updates)
     if failed_condition:
         result = replace(result, diagnostics=result.diagnostics | {"outside_guarantee": failed_condition})
     if result.accepted is not None and not result.accepted.any():

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache, reduce
 from importlib import resources
 from typing import Any, cast
@@ -11,9 +12,10 @@ from omegaconf import OmegaConf
 from torch import Tensor
 
 from grmp.aggregation import aggregate_round
+from grmp.arguments import keys_of
 from grmp.configuration import Settings, build, compose
 from grmp.contracts import Aggregation, RoundUpdates
-from grmp.defenses.vectors import as_tensor
+from grmp.defenses.vectors import StateDicts, as_tensor
 from grmp.errors import InputError, check_choice, check_number
 from grmp.records import Run
 
@@ -25,25 +27,37 @@ def run(*overrides: str) -> Run:
     from grmp import commands, runner  # Here, so that `aggregate` need not wait for transformers.
 
     settings = compose(overrides)
-    return runner.run(settings, commands.output_folder(settings))
+    return runner.run(settings, commands.output_folder(settings), typed=keys_of(overrides))
 
 
-def aggregate(name: str, deltas: Any, *, sizes: Any = None, seed: int = 0, **settings: Any) -> Aggregation:
+def aggregate(
+    name: str, deltas: Any, *, sizes: Any = None, seed: int = 0, broadcast: Any = None, **settings: Any
+) -> Aggregation:
     """Run one round of the rule `name` on your own updates, which stay untouched.
 
-    `deltas` is an [n, d] tensor or array, or a list of n vectors or numbers. `sizes` are the n row counts
-    (equal by default), and `seed` is the source of the rule's randomness. `settings` are those of the rule's
+    `deltas` is an [n, d] tensor or array, or a list of n vectors, numbers or state_dicts; for state_dicts the
+    result's `delta` is one too. `sizes` are the n row counts (equal by default), `broadcast` the weights that the
+    updates start from, and `seed` the source of the rule's randomness. `settings` are those of the rule's
     YAML; a wrapper takes `inner="krum"` or `inner={"name": "krum", "assumed_attackers": 1}`.
     Updates that are not finite, or not of the most common shape, are dropped: see `aggregate_round`.
     """
     check_number("seed", seed, 0, whole=True)
+    keyed = None
+    if isinstance(deltas, Sequence) and deltas and isinstance(deltas[0], Mapping):
+        keyed = StateDicts(deltas)
+        deltas, broadcast = keyed.rows(), keyed.flat("broadcast", broadcast)
+        settings = {key: keyed.flat(key, value) if key == "root" else value for key, value in settings.items()}
     defense = build(_rule_node(name, settings))
     rows = _stack(deltas)
     defense.check(len(rows))
     counts = as_tensor("sizes", [1] * len(rows) if sizes is None else sizes).cpu().double()
     if counts.shape != (len(rows),) or not (counts.sum().isfinite() and counts.min() >= 0):
         raise InputError(f"sizes must be {len(rows)} finite row counts of at least 0, one for each update.")
-    return aggregate_round(defense, RoundUpdates(tuple(range(len(rows))), rows, counts, seed=seed))
+    weights = None if broadcast is None else as_tensor("broadcast", broadcast).to(rows.device)
+    if weights is not None and (weights.shape != rows.shape[1:] or not weights.isfinite().all()):
+        raise InputError(f"broadcast must be {rows.shape[1]} finite numbers, like each update.")
+    result = aggregate_round(defense, RoundUpdates(tuple(range(len(rows))), rows, counts, seed=seed, broadcast=weights))
+    return replace(result, delta=cast(Tensor, keyed.restore(result.delta))) if keyed else result
 
 
 @cache

@@ -24,7 +24,7 @@ Choices, as GROUP=NAME
 {groups}
 
 Common settings, as KEY=VALUE
-  seed  output_dir  device  save_model  data.path  data.train_size  model.name
+  seed  output_dir  on_code_change  device  save_model  data.path  data.train_size  model.name
   federation.clients  federation.attackers  federation.rounds  training.epochs
   attack.start_round  attack.strength  target.source  target.destination  target.keywords
 
@@ -54,10 +54,11 @@ def _task(settings: dict[str, Any], folder: Path, sweep: Path | None) -> float |
 
     from tqdm import tqdm
 
+    from grmp.commands import typed_keys
     from grmp.objective import objective_value
     from grmp.runner import run
 
     # tqdm's own lock is a semaphore, which a stopped worker would leave behind with a warning.
     tqdm.set_lock(threading.RLock())
-    metrics = run(settings, folder, sweep.resolve().name if sweep else None).summary["metrics"]
+    metrics = run(settings, folder, sweep.resolve().name if sweep else None, typed_keys()).summary["metrics"]
     return objective_value(settings["objective"], metrics)

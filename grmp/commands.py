@@ -1,5 +1,6 @@
 """What the Hydra commands share: where a run's files go, and how an error reaches the user."""
 
+import re
 import secrets
 import sys
 import traceback
@@ -12,9 +13,12 @@ import hydra
 from filelock import FileLock
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.utils import env_override
+from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
 
+from grmp.arguments import for_hydra, keys_of
 from grmp.cells import cell_name, sweep_name
 from grmp.configuration import Settings, resolve
 from grmp.credentials import hide, refuse_secrets
@@ -31,7 +35,12 @@ Task = Callable[[Settings, Path, Path | None], float | None]
 
 def launch(task: Task, config_package: str, config_name: str = "config") -> None:
     """Run `task` on the command line's settings: once, or for each cell of a sweep."""
-    arguments = sys.argv[1:]
+    try:
+        refuse_secrets(argument.partition("=")[::2] for argument in sys.argv[1:])
+        sys.argv[1:] = arguments = for_hydra(sys.argv[1:])
+    except InputError as error:
+        _explain(error, {})
+        sys.exit(1)
     default = RUNS / sweep_name(config_package, arguments)
     OmegaConf.register_new_resolver("sweep_folder", lambda given: str(_folder(given, default)), replace=True)
     OmegaConf.register_new_resolver("cores_over", _cores_over, replace=True)
@@ -44,19 +53,25 @@ def launch(task: Task, config_package: str, config_name: str = "config") -> None
             sys.exit(1)
         return None
 
-    try:
-        refuse_secrets(argument.partition("=")[::2] for argument in arguments)
-    except InputError as error:
-        _explain(error, {})
-        sys.exit(1)
-    with stopping_cleanly():
-        hydra.main(f"pkg://{config_package}", config_name, version_base="1.3")(job)()
+    with stopping_cleanly(), env_override({"HYDRA_FULL_ERROR": "1"}):  # Hydra then leaves its errors to us.
+        try:
+            hydra.main(f"pkg://{config_package}", config_name, version_base="1.3")(job)()
+        except (HydraException, OmegaConfBaseException) as error:
+            cause = f"\n{error.__cause__}" if isinstance(error.__cause__, OmegaConfBaseException) else ""
+            sys.exit(hide(f"Error: {str(error).removeprefix('Error: ')}{cause}"))
+        except OSError as error:
+            sys.exit(f"Error: Cannot write the sweep's files: {error}. Once there is room, the same command goes on.")
 
 
 def output_folder(settings: Settings) -> Path:
     """`output_dir`, or else a name under results/runs/ that no other run has."""
     fresh = RUNS / f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{secrets.token_hex(2)}"
     return _folder(settings.get("output_dir"), fresh)
+
+
+def typed_keys() -> set[str]:
+    """The keys that the command gives for the run at hand."""
+    return keys_of(HydraConfig.get().overrides.task)
 
 
 def _folder(given: object, default: Path) -> Path:
@@ -96,6 +111,9 @@ def _explain(error: Exception, settings: Settings) -> str:
     if isinstance(error, InputError):
         short = str(error)
         full = "\n".join([f"Error: {short}", *getattr(error, "__notes__", [])])
+    elif isinstance(error, MemoryError) or re.search("can't allocate memory|out of memory", str(error)):
+        short = f"Out of memory: {str(error).rpartition('DefaultCPUAllocator: ')[2]}"
+        full = f"Error: {short}\nLower the sizes that you set, or use fewer clients or a smaller model."
     else:
         short = f"{type(error).__name__}: {error}"
         full = "".join(traceback.format_exception(error)).rstrip()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -27,7 +28,7 @@ class RoundUpdates:
     deltas: Tensor  # [n, d]
     sizes: Tensor  # [n] row counts, float64 on the CPU
     round: int = 1
-    seed: int = 0  # With `round`, the source of a rule's randomness.
+    seed: int = 0  # With `round`, the source of a rule's randomness. It is not the run's seed.
     broadcast: Tensor | None = None  # [d] the weights that the round started from
 
     def __len__(self) -> int:
@@ -77,7 +78,7 @@ class Aggregation:
     accepted: Tensor | None = None
     threshold: float | None = None
     low_score_is_suspect: bool = True  # True for a similarity or a trust, False for a distance.
-    diagnostics: dict[str, Any] = field(default_factory=dict)  # JSON values, for the record
+    diagnostics: dict[str, Any] = field(default_factory=dict)  # For the record.
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,8 @@ class Defense(Stateful, ABC):
 
     # True if it reads `updates.gram`, whose diagonal then tells which are finite without a pass of its own.
     reads_gram: ClassVar[bool] = False
+    # The diagnostics that hold only while no update depends on another client's, such as a privacy budget.
+    privacy_claims: ClassVar[tuple[str, ...]] = ()
 
     def check(self, clients: int) -> str | None:
         """Raise InputError if the rule is undefined for so many updates.
@@ -112,6 +115,10 @@ class Defense(Stateful, ABC):
         Returns the condition that fails if the rule can run but its guarantee does not hold.
         """
         return None
+
+    def vectors_held(self, updates: int, clients: int, rounds: int) -> int:
+        """The most model-sized vectors that it keeps, given so many updates a round from so many clients."""
+        return 0
 
     def prepare(self, server: ServerView) -> None:
         """Called once before the first round."""
@@ -125,8 +132,9 @@ class Crafted:
     """The coalition's updates for one round."""
 
     deltas: Tensor  # [f, d]
-    diagnostics: dict[str, Any] = field(default_factory=dict)  # JSON values, for the record
+    diagnostics: dict[str, Any] = field(default_factory=dict)  # For the record.
     timings: dict[str, float] = field(default_factory=dict)  # Seconds by stage, which no seed repeats.
+    poisoned: Sequence[bool] | None = None  # [f] False for an attacker who had no poison to send. None: all had.
 
 
 class Attack(Stateful, ABC):

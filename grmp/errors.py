@@ -1,18 +1,25 @@
 """Errors that the user can mend. The commands print them as one message, without a traceback."""
 
 import math
+import sys
 from collections.abc import Collection
+
+WIDEST_LAYER = 4096  # The limit of a setting that decides how large a new layer is.
 
 
 class InputError(ValueError):
     """A setting, file or folder cannot be used. The message names the cause and what to change."""
 
 
+class Diverged(InputError):
+    """The model or its updates are no longer finite. Going on would give the same."""
+
+
 def check_number(
     name: str, value: object, low: float, high: float = math.inf, *, whole: bool = False, above: bool = False
 ) -> None:
     """Refuse all but a finite number from `low` (excluded if `above`) to `high`."""
-    if isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value):
+    if isinstance(value, int | float) and not isinstance(value, bool) and abs(value) <= sys.float_info.max:
         in_range = (low < value if above else low <= value) and value <= high
         if in_range and (isinstance(value, int) or not whole):
             return

@@ -7,7 +7,8 @@ from torch import Tensor
 
 from grmp.data.rows import Indices, Mask, Rows
 from grmp.data.target import Target
-from grmp.metrics import wilson_interval
+from grmp.records.metrics import wilson_interval
+from grmp.records.rounds import Confusion, count_confusions
 from grmp.training.trainer import Trainer
 
 _NO_PREDICTION = -1
@@ -22,7 +23,8 @@ class Scores:
     asr: float | None
     asr_rows: int
     asr_interval: list[float] | None
-    confusion: list[list[int]]
+    confusion: Confusion
+    diverged: bool  # Whether the model's outputs for some row are not finite.
 
 
 class Evaluator:
@@ -39,15 +41,15 @@ class Evaluator:
         # Keyword targets are among the rows already; triggered rows are other texts.
         on_victims = self._predict(weights, self.victims) if self._target.trigger else predicted[self._is_target]
         hits = on_victims == self._target.destination
-        confusion = np.zeros((self._classes, self._classes), dtype=int)
-        np.add.at(confusion, (self._rows.labels[answered], predicted[answered]), 1)
+        pairs = zip(self._rows.labels[answered].tolist(), predicted[answered].tolist(), strict=True)
         return Scores(
             accuracy=_rate(correct),
             non_target_accuracy=_rate(correct[~self._is_target]),
             asr=_rate(hits),
             asr_rows=len(hits),
             asr_interval=wilson_interval(int(hits.sum()), len(hits)) if len(hits) else None,
-            confusion=confusion.tolist(),
+            confusion=count_confusions(pairs, self._classes),
+            diverged=not answered.all(),
         )
 
     def _predict(self, weights: Tensor, rows: Rows) -> Indices:

@@ -2,9 +2,16 @@
 
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
+
+_farewells: list[Callable[[], None]] = []
+
+
+def on_stop(action: Callable[[], None]) -> None:
+    """Have `action` done before a stopped command ends."""
+    _farewells.append(action)
 
 
 @contextmanager
@@ -21,6 +28,8 @@ def stopping_cleanly() -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt as stop:
+        while _farewells:
+            _farewells.pop()()
         advice = getattr(stop, "__notes__", ["To go on, run the same command."])
         print("\nStopped.", *advice, file=sys.stderr)
         sys.exit(128 + cause)

@@ -4,7 +4,8 @@ import math
 from typing import Any
 
 from grmp.errors import InputError, check_choice, check_number
-from grmp.metrics import Metrics, detection, summarise
+from grmp.records.metrics import Metrics, detection, summarise
+from grmp.schedule import Schedule
 
 
 def objective_weights(objective: Any) -> dict[str, float]:
@@ -12,7 +13,7 @@ def objective_weights(objective: Any) -> dict[str, float]:
     weights = objective if isinstance(objective, dict) else {str(objective): 1.0}
     if not weights:
         raise InputError("objective is empty. Name a metric, such as validation_mean_asr.")
-    allowed = [*(name for name in summarise([], 1) if name.startswith("validation_")), *detection([])]
+    allowed = [*(name for name in summarise([], Schedule()) if name.startswith("validation_")), *detection([])]
     for name, weight in weights.items():
         check_choice("objective, which may not see the test rows,", name, allowed)
         check_number(f"objective.{name}", weight, -math.inf)

@@ -31,18 +31,22 @@ def describe(experiment: Experiment) -> dict[str, Any]:
     parts = {name: getattr(splits, name) for name in ("train", "validation", "test", "server", "spare")}
     return {
         "attackers": simulation.coalition,
+        "client_names": list(splits.client_names) or None,
         "guarantee": experiment.guarantee,
         "data": {
             "name": splits.name,
             "generated": splits.generated,
             "classes": list(splits.classes),
             "fingerprint": xxhash.xxh3_128_hexdigest("".join(rows.fingerprint for rows in parts.values()).encode()),
+            "source": splits.source,
             "rows": {name: len(rows) for name, rows in parts.items()},
             "notes": splits.notes,
         },
         "model": {
             "parameters": simulation.trainer.layout.size,
             "fingerprint": simulation.trainer.fingerprint,
+            "source": experiment.origin.fingerprint,
+            "notes": experiment.origin.notes,
         },
         "environment": {
             "versions": {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},

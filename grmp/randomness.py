@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import random
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -17,6 +18,11 @@ def derive_seed(seed: int, purpose: str, *indices: int) -> int:
     """A 63-bit seed for one use. `indices` are typically the round and the client."""
     name = "/".join(map(str, (seed, purpose, *indices)))
     return int.from_bytes(hashlib.blake2b(name.encode(), digest_size=8).digest()) >> 1
+
+
+def role_seed(seed: int, role: str) -> int:
+    """What "attack" or "defense" is given in place of the run's seed."""
+    return derive_seed(seed, f"role {role}")
 
 
 def training_seed(seed: int, round_number: int, client: int) -> int:
@@ -35,10 +41,20 @@ def torch_generator(seed: int, purpose: str, *indices: int, device: torch.device
 
 
 @contextmanager
-def seeded_globally(seed: int, purpose: str) -> Iterator[None]:
-    """For new networks, whose weights come from torch's global generator. Its state is put back afterwards."""
+def seeded_globally(seed: int, purpose: str, *indices: int) -> Iterator[None]:
+    """For code that draws from the global generators, as new networks do. Their states are put back afterwards."""
     import torch
 
-    with torch.random.fork_rng([]):
-        torch.default_generator.manual_seed(derive_seed(seed, purpose))
-        yield
+    derived = derive_seed(seed, purpose, *indices)
+    python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
+    gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+    with torch.random.fork_rng(gpus):
+        for generator in (torch.default_generator, *(torch.cuda.default_generators[gpu] for gpu in gpus)):
+            generator.manual_seed(derived)
+        random.seed(derived)
+        np.random.seed(divmod(derived, 1 << 32))  # noqa: NPY002
+        try:
+            yield
+        finally:
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)  # noqa: NPY002

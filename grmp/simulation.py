@@ -5,23 +5,28 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from grmp import geometry
 from grmp.aggregation import aggregate_round
-from grmp.contracts import MOST_CLIENTS_WITH_EDGES, Aggregation, Attack, Defense, RoundUpdates, Stateful
+from grmp.checking import coalition_updates, read_only, tensor_of
+from grmp.contracts import MOST_CLIENTS_WITH_EDGES, Aggregation, Attack, Crafted, Defense, RoundUpdates, Stateful
 from grmp.data.rows import Rows
 from grmp.data.target import Target
+from grmp.errors import Diverged, InputError
 from grmp.evaluation import Evaluator
 from grmp.federation import Federation
-from grmp.randomness import derive_seed, training_seed
-from grmp.records import ClientRecord, RoundRecord
+from grmp.randomness import role_seed, seeded_globally, training_seed
+from grmp.records.rounds import ClientRecord, RoundRecord, recordable
 from grmp.schedule import Schedule
-from grmp.threat import AttackView
+from grmp.threat import AttackView, Eavesdropping
 from grmp.training.trainer import Job, Trainer
+
+_LARGEST_VALUE = 1e19  # The square of a larger one overflows float32.
+_NO_PRIVACY = "independent updates (the attackers' depend on honest ones, so no epsilon holds)"
 
 
 @dataclass(eq=False)
@@ -33,14 +38,17 @@ class Simulation(Stateful):
     trainer: Trainer
     defense: Defense
     attack: Attack | None
+    attack_trainer: Trainer  # `trainer` has seen everyone's rows.
     schedule: Schedule
     target: Target
     observes: str
     test: Evaluator
     validation: Evaluator
     weights: Tensor
+    shared_seed: bool = False  # For a run that began when both sides drew from its own seed.
     last_step: Tensor | None = None
     rounds_done: int = 0
+    overheard: bool = False  # Whether the attack has ever looked at the honest updates.
     _timings: dict[str, float] = field(default_factory=dict, init=False)
 
     @property
@@ -50,23 +58,32 @@ class Simulation(Stateful):
     def check_attack(self) -> None:
         """Let the attack refuse this federation before any training."""
         if self.attack and self.coalition:
-            self.attack.check(self._view(range(self.federation.clients), self.schedule.strength))
+            with self.turn_of("attack"):
+                self.attack.check(self._view(range(self.federation.clients), self.schedule.strength))
 
     def strength_at(self, round_number: int) -> float:
         present = set(self.coalition).intersection(self.federation.participants(self.seed, round_number))
         return self.schedule.strength_at(round_number) if self.attack and present else 0.0
 
+    def _attacked_by(self, round_number: int) -> bool:
+        return any(map(self.strength_at, range(1, round_number + 1)))
+
     def step(self) -> RoundRecord:
         """Play the next round."""
         number, started, self._timings = self.rounds_done + 1, time.perf_counter(), {}
-        strength = self.strength_at(number)
-        updates, attack_diagnostics = self._collect(self.federation.participants(self.seed, number), strength)
-        with self._timed("defense"):
+        strength, participants = self.strength_at(number), self.federation.participants(self.seed, number)
+        deltas, crafted = self._attacked(participants, strength) if strength else (self._honest(participants), None)
+        updates = self._updates(participants, deltas, "defense")
+        with self._timed("geometry"):  # Before the rule, which may write to the updates.
+            norms, cosines = updates.norms, updates.cosines
+        with self._timed("defense"), self.turn_of("defense"):
             result = aggregate_round(self.defense, updates)
-            self.last_step = result.delta * self.federation.server_rate
-            self.weights = self.weights + self.last_step
+        self.last_step = result.delta * self.federation.server_rate
+        self.weights = self.weights + self.last_step
         with self._timed("evaluation"):
             test, validation = self.test(self.weights), self.validation(self.weights)
+        if test.diverged:
+            raise self._divergence("the model's outputs are not finite", number)
         if test.accuracy is None or test.asr is None or test.asr_interval is None:
             raise ValueError("The test rows hold no target.")
         self.rounds_done = number
@@ -82,61 +99,113 @@ class Simulation(Stateful):
             strength=strength,
             threshold=_finite(result.threshold),
             low_score_is_suspect=result.low_score_is_suspect,
-            applied=result.accepted is None or bool(result.accepted.any()),
-            clients=self._verdicts(updates, result, strength),
-            cosines=updates.cosines.round(decimals=4).tolist() if len(updates) <= MOST_CLIENTS_WITH_EDGES else None,
-            attack=attack_diagnostics,
-            defense=result.diagnostics,
+            applied=bool(self.last_step.any()),
+            clients=self._verdicts(participants, norms, result, crafted),
+            cosines=cosines.round(decimals=4).tolist() if len(updates) <= MOST_CLIENTS_WITH_EDGES else None,
+            attack=recordable(crafted.diagnostics if crafted else {}, "The attack's diagnostics"),
+            defense=recordable(self._claims_that_hold(result.diagnostics), "The defense's diagnostics"),
             seconds=time.perf_counter() - started,
             timings=self._timings,
         )
 
-    def _collect(self, participants: list[int], strength: float) -> tuple[RoundUpdates, dict[str, Any]]:
-        """The round's updates in the order of their ids, and the attack's diagnostics."""
-        number, coalition = self.rounds_done + 1, set(self.coalition)
-        # Honest rows first, so that the attack can be shown them without a copy.
-        order = sorted(participants, key=coalition.__contains__)
-        honest = len(set(order) - coalition)
-        deltas = self.weights.new_empty(len(order), len(self.weights))
-        with self._timed("training"):
-            training = order[:honest] if strength else order
-            jobs = [Job(self.clients[client], training_seed(self.seed, number, client)) for client in training]
-            self.trainer.train(self.weights, jobs, out=deltas[: len(jobs)])
+    def _honest(self, participants: list[int]) -> Tensor:
+        """The updates [n, d] of a round in which the attackers only watch. They are shown copies."""
+        deltas, theirs = self._train(participants), self._in_coalition(participants)
+        if self.attack and theirs.any() and type(self.attack).watch is not Attack.watch:
+            seen = deltas[~theirs] if self.observes == "updates" else None
+            with self._showing(participants, 0.0, seen) as view:
+                self.attack.watch(replace(view, trained=deltas[theirs]))
+        return deltas
 
-        diagnostics: dict[str, Any] = {}
-        if self.attack and honest < len(order):
-            view = self._view(participants, strength)
-            if self.observes == "updates" and honest:
-                view = replace(view, eavesdropped=self._updates(order[:honest], deltas[:honest], "attack"))
-            with self._timed("attack"):
-                if strength:
-                    crafted = self.attack.craft(view)
-                    diagnostics = crafted.diagnostics
-                    # The guard in front of the rule drops what is not finite, and so what has the wrong shape.
-                    deltas[honest:] = crafted.deltas if crafted.deltas.shape == deltas[honest:].shape else math.nan
-                    self._timings |= crafted.timings
-                else:
-                    self.attack.watch(replace(view, trained=deltas[honest:]))
-        _sort_rows(deltas, order)
-        return self._updates(participants, deltas, "defense"), diagnostics
+    def _attacked(self, participants: list[int], strength: float) -> tuple[Tensor, Crafted]:
+        """The updates [n, d] of a round with an attack, and what the attack says of its own."""
+        assert self.attack
+        theirs, name = self._in_coalition(participants), type(self.attack).__name__
+        honest = self._train([client for client, own in zip(participants, theirs, strict=True) if not own])
+        with self._showing(participants, strength, honest if self.observes == "updates" else None) as view:
+            crafted = self.attack.craft(view)
+        if not isinstance(crafted, Crafted):
+            raise InputError(f"{name}.craft must return a grmp.contracts.Crafted, not {type(crafted).__name__}.")
+        sent = coalition_updates(crafted.deltas, f"What {name} sends", len(view.ids), self.weights)
+        claimed = [True] * len(sent) if crafted.poisoned is None else crafted.poisoned
+        poisoned = tensor_of(claimed, f"{name}'s `poisoned`", (len(sent),)).bool() & ~torch.tensor(view.is_honest(sent))
+        self._timings |= recordable(crafted.timings, "The attack's timings")
+        # A new tensor, in the order of the ids: neither its memory nor a row's place tells the rule a role.
+        rows = {True: iter(sent), False: iter(honest)}
+        deltas = torch.stack([next(rows[own]) for own in theirs.tolist()])
+        return deltas, Crafted(torch.empty(0), crafted.diagnostics, poisoned=poisoned.tolist())
+
+    def _train(self, clients: list[int]) -> Tensor:
+        jobs = [Job(self.clients[client], training_seed(self.seed, self.rounds_done + 1, client)) for client in clients]
+        with self._timed("training"):
+            deltas = self.trainer.train(self.weights, jobs)
+        if jobs and not all(extreme.abs() < _LARGEST_VALUE for extreme in deltas.aminmax()):
+            raise self._divergence("honest training gave updates that overflow or are not finite", self.rounds_done)
+        return deltas
+
+    def _divergence(self, sign: str, rounds_applied: int) -> Diverged:
+        attacked = self._attacked_by(rounds_applied)
+        advice = "Lower training.learning_rate or federation.server_rate"
+        return Diverged(
+            f"The run diverged in round {self.rounds_done + 1}: {sign}. "
+            + (
+                f"The attack may have wrecked the model; attack=none tells. If not: {advice}."
+                if attacked
+                else f"{advice}."
+            )
+        )
+
+    def _in_coalition(self, participants: Sequence[int]) -> Tensor:
+        return torch.isin(torch.tensor(participants), torch.tensor(self.coalition, dtype=torch.int64))
+
+    @contextmanager
+    def _showing(self, participants: list[int], strength: float, honest: Tensor | None) -> Iterator[AttackView]:
+        """The attack's turn, with the `honest` updates [n - f, d] if it may see them."""
+        view = self._view(participants, strength)
+        if honest is not None and len(honest):
+            senders = [client for client in participants if client not in view.ids]
+            view = replace(view, eavesdropping=Eavesdropping(self._updates(senders, honest, "attack")))
+        with self._timed("attack"), self.turn_of("attack"), read_only(self.attack, **{"observed().deltas": honest}):
+            yield view
+        self.overheard |= bool(view.eavesdropping and view.eavesdropping.used)
+
+    @contextmanager
+    def turn_of(self, role: str) -> Iterator[None]:
+        """While "attack" or "defense" acts, even the global generators are its own."""
+        with (
+            seeded_globally(self._seed_of(role), f"{role}'s global generators", self.rounds_done),
+            read_only(getattr(self, role), broadcast=self.weights, last_step=self.last_step),
+        ):
+            yield
+
+    def _seed_of(self, role: str) -> int:
+        return self.seed if self.shared_seed else role_seed(self.seed, role)
+
+    def _claims_that_hold(self, diagnostics: dict[str, Any]) -> dict[str, Any]:
+        claims = self.defense.privacy_claims
+        if not (claims and self.overheard and self._attacked_by(self.rounds_done)):
+            return diagnostics
+        return {key: each for key, each in diagnostics.items() if key not in claims} | {
+            "outside_guarantee": _NO_PRIVACY
+        }
 
     def _updates(self, ids: Sequence[int], deltas: Tensor, role: str) -> RoundUpdates:
         sizes = torch.tensor([len(self.clients[client]) for client in ids], dtype=torch.float64)
-        return RoundUpdates(tuple(ids), deltas, sizes, self.rounds_done + 1, derive_seed(self.seed, role), self.weights)
+        return RoundUpdates(tuple(ids), deltas, sizes, self.rounds_done + 1, self._seed_of(role), self.weights)
 
     def _view(self, participants: Sequence[int], strength: float) -> AttackView:
         ids = tuple(sorted(set(self.coalition).intersection(participants)))
         rows = [self.clients[client] for client in ids]
         return AttackView(
             round=self.rounds_done + 1,
-            seed=derive_seed(self.seed, "attack"),
+            seed=self._seed_of("attack"),
             strength=strength,
             target=self.target,
             classes=self.classes,
             ids=ids,
             rows=rows,
             training_seeds=tuple(training_seed(self.seed, self.rounds_done + 1, client) for client in ids),
-            trainer=self.trainer,
+            trainer=self.attack_trainer,
             broadcast=self.weights,
             last_step=self.last_step,
             clients=len(participants),
@@ -144,23 +213,26 @@ class Simulation(Stateful):
             server_rate=self.federation.server_rate,
         )
 
-    def _verdicts(self, updates: RoundUpdates, result: Aggregation, strength: float) -> list[ClientRecord]:
+    def _verdicts(
+        self, ids: list[int], norms: Tensor, result: Aggregation, crafted: Crafted | None
+    ) -> list[ClientRecord]:
         coalition = set(self.coalition)
+        poisoners = set(compress(sorted(coalition.intersection(ids)), crafted.poisoned or ())) if crafted else set()
         columns = [
-            [None] * len(updates) if column is None else column.tolist()
-            for column in (result.scores, result.accepted, result.weights, updates.norms)
+            [None] * len(ids) if column is None else column.tolist()
+            for column in (result.scores, result.accepted, result.weights, norms)
         ]
         return [
             ClientRecord(
                 id=client,
                 malicious=client in coalition,
-                attacking=client in coalition and strength > 0,
+                attacking=client in poisoners,
                 score=_finite(score),
                 accepted=accepted,
                 weight=_finite(weight),
                 norm=_finite(norm),
             )
-            for client, score, accepted, weight, norm in zip(updates.ids, *columns, strict=True)
+            for client, score, accepted, weight, norm in zip(ids, *columns, strict=True)
         ]
 
     @contextmanager
@@ -176,26 +248,17 @@ class Simulation(Stateful):
             "rounds_done": self.rounds_done,
             "weights": self.weights,
             "last_step": self.last_step,
+            "overheard": self.overheard,
             "attack": self.attack.state_dict() if self.attack else {},
             "defense": self.defense.state_dict(),
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.rounds_done, self.weights, self.last_step = (
-            state["rounds_done"],
-            state["weights"],
-            state["last_step"],
-        )
+        self.rounds_done, self.overheard = state["rounds_done"], state["overheard"]
+        self.weights, self.last_step = state["weights"], state["last_step"]
         self.defense.load_state_dict(state["defense"])
         if self.attack:
             self.attack.load_state_dict(state["attack"])
-
-
-def _sort_rows(rows: Tensor, ids: Sequence[int]) -> None:
-    """Put `rows` in the order of their ids, in place: their position must not tell a defense their role."""
-    order = torch.tensor(ids, device=rows.device).argsort()
-    for columns in geometry.chunks(rows):
-        rows[:, columns] = rows[:, columns].index_select(0, order)
 
 
 def _finite(value: float | None) -> float | None:

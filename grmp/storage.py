@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import shutil
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ import yaml
 from filelock import FileLock, Timeout
 from safetensors import SafetensorError
 
+from grmp.code_changes import set_aside_folder
 from grmp.errors import InputError
 from grmp.files import PARTIAL, replacing
 from grmp.records import (
@@ -27,19 +29,28 @@ from grmp.records import (
     flatten,
     read_run,
 )
+from grmp.records.upgrades import upgrade_state, with_defaults
 
-CHECKPOINT, MODEL = "checkpoint.pt", "model"
+CHECKPOINT, MODEL, LOGS = "checkpoint.pt", "model", "wandb"
+_LASTING = ("upgraded", "code", "earlier_code", "model_files")  # Fields of the summary that outlive a new start.
 _CLAIM = ".grmp-lock"  # Held while a process writes the folder. It also marks the folder as a run's.
 _ELSEWHERE = "Choose another output_dir."
 
 
-@contextmanager
-def open_folder(path: Path, settings: dict[str, Any]) -> Iterator["RunFolder"]:
-    """The folder, for this process alone, if it is new or holds a run of the same settings."""
+def stored_run(path: Path) -> Run | None:
+    """The run in the folder, if it has played a round. Someone else's files are refused."""
     names = (CONFIG, ROUNDS, SUMMARY, FIGURES, CHECKPOINT, MODEL)
     taken = [name for name in names if (path / name).exists()]
     if taken and not (path / _CLAIM).exists() and not {CONFIG, ROUNDS, SUMMARY} <= {*taken}:
         raise InputError(f"{path} holds a {taken[0]} that is not a grmp run's. {_ELSEWHERE}")
+    return read_run(path) if ROUNDS in taken and (path / ROUNDS).stat().st_size else None
+
+
+@contextmanager
+def open_folder(path: Path, settings: dict[str, Any], *, restart: bool = False) -> Iterator["RunFolder"]:
+    """The folder, for this process alone, if it is new, holds a run of the same settings, or is to `restart`."""
+    if not (path / _CLAIM).exists():
+        stored_run(path)
     lock = FileLock(path / _CLAIM, blocking=False, preserve_lock_file=True)
     try:
         path.mkdir(parents=True, exist_ok=True)
@@ -49,9 +60,23 @@ def open_folder(path: Path, settings: dict[str, Any]) -> Iterator["RunFolder"]:
     except OSError as error:
         raise InputError(f"Cannot write to {path}: {error.strerror}. {_ELSEWHERE}") from error
     try:
+        if restart:
+            _set_aside(path)
         yield RunFolder(path, settings)
     finally:
         lock.release()
+
+
+def _set_aside(path: Path) -> None:
+    """The records leave last, so that after a kill the same command sets them aside again."""
+    with writing(path):
+        aside = set_aside_folder(path)
+        for name in (CONFIG, SUMMARY, ROUNDS):
+            shutil.copyfile(path / name, aside / name)
+        for name in (FIGURES, MODEL, LOGS, CHECKPOINT):
+            if (path / name).exists():
+                (path / name).rename(aside / name)
+        (path / ROUNDS).unlink()
 
 
 class RunFolder:
@@ -61,8 +86,7 @@ class RunFolder:
         self.path, self._settings = path, settings
         self.records: list[RoundRecord] = []
         self.summary: dict[str, Any] = {}
-        if (path / ROUNDS).exists() and (path / ROUNDS).stat().st_size:
-            earlier = read_run(path)
+        if earlier := stored_run(path):
             self._check_continues(earlier)
             self.records, self.summary = earlier.records, earlier.summary
         self._lines: list[str] = []  # Encoding every record anew each round would slow a long run down.
@@ -75,7 +99,9 @@ class RunFolder:
         return Run(self.path, self._settings, self.records, self.summary)
 
     def begin(self, summary: dict[str, Any]) -> None:
-        self.summary = {"format": FORMAT} | summary
+        self.summary = (
+            {"format": FORMAT} | {key: self.summary[key] for key in _LASTING if key in self.summary} | summary
+        )
         self._write(CONFIG, yaml.safe_dump(self._settings, sort_keys=False, allow_unicode=True))
         self.update(status="running")
         self._lines = [f"{record.to_json()}\n" for record in self.records]
@@ -103,10 +129,14 @@ class RunFolder:
             with zipfile.ZipFile(path) as archive:
                 if archive.testzip() is not None:  # torch.load checks no checksums.
                     raise ValueError("its checksum is wrong")
-            # Small matrices stay on the CPU even in a CUDA run, so only a run without CUDA moves anything.
-            saved = torch.load(path, weights_only=True, map_location="cpu" if device.type == "cpu" else None)
-            state: dict[str, Any] = saved["state"]
-            ours = saved["format"] == FORMAT and saved["settings"] == _defining(self._settings)
+            saved = torch.load(
+                path, weights_only=True, map_location="cpu" if device.type == "cpu" else _gpus_to(device)
+            )
+            state = upgrade_state(saved["state"], self._settings)
+            now, replaced = _defining(self._settings), self.summary.get("upgraded", {}).get("replaced", {})
+            ours = saved["format"] == FORMAT and all(
+                value in (now.get(key), replaced.get(key, now.get(key))) for key, value in saved["settings"].items()
+            )
             if not ours or not 0 <= len(self.records) - state["rounds_done"] <= 1:
                 raise ValueError(f"it does not belong to {ROUNDS}")
         except Exception as error:  # A damaged archive or pickle can raise nearly anything.
@@ -117,10 +147,11 @@ class RunFolder:
                 "another output_dir."
             ) from error
         self.records = self.records[: state["rounds_done"]]
-        return state
+        moved: dict[str, Any] = _model_sized_to(device, state, len(state["weights"]))
+        return moved
 
     def _check_continues(self, earlier: Run) -> None:
-        before, now = _defining(earlier.config), _defining(self._settings)
+        before, now = _defining(earlier.config), _defining(with_defaults(self._settings))
         differences = [
             f"\n  {key}: {before.get(key, 'unset')!r} there, {now.get(key, 'unset')!r} here"
             for key in sorted(before.keys() | now.keys())
@@ -160,3 +191,17 @@ def _defining(settings: dict[str, Any]) -> dict[str, Any]:
     flat = flatten({key: value for key, value in settings.items() if key not in (*OPERATIONAL_KEYS, "names")})
     flat.pop("federation.rounds", None)
     return flat
+
+
+def _gpus_to(device: torch.device) -> dict[str, str]:
+    return {f"cuda:{index}": str(device) for index in range(128)}
+
+
+def _model_sized_to(device: torch.device, state: Any, size: int) -> Any:
+    """`state` with its vectors on the model's device. Small matrices stay on the CPU even in a GPU run."""
+    if isinstance(state, torch.Tensor):
+        return state.to(device) if state.shape[-1:] == (size,) else state
+    if isinstance(state, dict):
+        for key, value in state.items():
+            state[key] = _model_sized_to(device, value, size)
+    return type(state)(_model_sized_to(device, each, size) for each in state) if type(state) in (list, tuple) else state

@@ -9,8 +9,11 @@ import shutil
 import signal
 import site
 import sys
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
+from subprocess import Popen
 from tempfile import mkdtemp
 from typing import Any, cast
 
@@ -24,6 +27,7 @@ from omegaconf import DictConfig, OmegaConf
 from grmp.credentials import refuse_secrets
 from grmp.errors import check_number
 from grmp.files import replacing
+from grmp.interrupts import on_stop
 from grmp.records import flatten
 
 _COUNTS = ("launcher.jobs", "launcher.threads", "search.trials", "search.batch")
@@ -57,6 +61,7 @@ class Tally(Callback):
             self._folder = Path(config.hydra.sweep.dir)
             self._outcomes = self._folder.absolute() / f".outcomes-{secrets.token_hex(4)}"
             self._outcomes.mkdir(parents=True)
+            atexit.register(shutil.rmtree, self._outcomes, ignore_errors=True)
         except OSError as error:
             sys.exit(f"Error: Cannot write to {self._folder}: {error.strerror}. Choose another output_dir.")
         except Exception as error:
@@ -137,6 +142,41 @@ class LocalRay(Callback):
         except Exception as error:
             sys.exit(f"Error: Cannot start Ray: {error}")
         signal.signal(signal.SIGTERM, on_sigterm)  # Ray's own handler exits without a word.
+
+
+class LocalJobs(Callback):
+    """Ends the jobs of submitit's local executor with the command, and without a traceback from each.
+
+    They inherit a blocked SIGINT, so Ctrl-C reaches this process alone. A kill costs a cell the round in progress.
+    """
+
+    def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
+        from submitit.local import local
+
+        start, controllers = local.start_controller, []
+
+        def start_quietly(*arguments: Any, **options: Any) -> Any:
+            blocked = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+            try:
+                controllers.append(start(*arguments, **options))
+            finally:
+                signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
+            return controllers[-1]
+
+        local.start_controller = start_quietly  # submitit has no hook, and keeps no list of its jobs.
+        on_stop(partial(_end_jobs, controllers))
+
+
+def _end_jobs(controllers: list[Popen[bytes]]) -> None:
+    import psutil
+
+    for controller in (each for each in controllers if each.poll() is None):
+        with suppress(psutil.NoSuchProcess):
+            (process := psutil.Process(controller.pid)).suspend()  # It must start no task after they are listed.
+            for each in [*process.children(recursive=True), process]:
+                with suppress(psutil.NoSuchProcess):
+                    each.kill()
+        controller.wait()
 
 
 def _scratch_home() -> str:

@@ -9,13 +9,26 @@ import torch
 from torch import Tensor
 
 from grmp import geometry
+from grmp.checking import coalition_updates
 from grmp.contracts import RoundUpdates
 from grmp.data.rows import Rows
 from grmp.data.target import Target
 from grmp.randomness import numpy_generator
+from grmp.training.cache import digest
 from grmp.training.trainer import Job, Trainer
 
 OBSERVES = ("updates", "global")
+
+
+class Eavesdropping:
+    """The honest updates of a round, and whether the attack has looked at them."""
+
+    def __init__(self, updates: RoundUpdates) -> None:
+        self._updates, self.used = updates, False
+
+    def overhear(self) -> RoundUpdates:
+        self.used = True
+        return self._updates
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +49,10 @@ class AttackView:
     clients: int  # How many take part, the attackers among them.
     share: float  # The attackers' share of the rows, and so of FedAvg's weight.
     server_rate: float
-    eavesdropped: RoundUpdates | None = None  # The honest updates, if `threat.observes` grants them.
+    eavesdropping: Eavesdropping | None = None  # If `threat.observes` grants it.
     trained: Tensor | None = None  # [f, d] `own_updates`, if they exist already
     _with_stand_ins: dict[int, RoundUpdates] = field(default_factory=dict, init=False)
+    _own_digests: list[str] = field(default_factory=list, init=False)
 
     def generator(self, purpose: str) -> np.random.Generator:
         """Randomness for this round."""
@@ -52,13 +66,18 @@ class AttackView:
     @cached_property
     def own_updates(self) -> Tensor:
         """[f, d]: what the attackers would send if they were honest. Trained only if it is asked for."""
-        return self.train(self.rows) if self.trained is None else self.trained
+        updates = self.train(self.rows) if self.trained is None else self.trained
+        self._own_digests[:] = map(digest, updates)  # The attack may go on to change the tensor.
+        return updates
 
     def blend(self, payload: Tensor) -> Tensor:
         """[f, d]: (1 - strength) times the attackers' honest updates plus strength times `payload`."""
-        if self.strength == 1:
-            return payload.expand(len(self.ids), -1)
-        return torch.lerp(self.own_updates, payload, self.strength)
+        payload = coalition_updates(payload, "The attack's payload", len(self.ids), self.broadcast)
+        return payload if self.strength == 1 else torch.lerp(self.own_updates, payload, self.strength)
+
+    def is_honest(self, updates: Tensor) -> list[bool]:
+        """Which of `updates` [f, d] are known to be what their attackers would have sent anyway."""
+        return [bool(self._own_digests) and digest(each) == self._own_digests[at] for at, each in enumerate(updates)]
 
     def observed(self, at_least: int = 1) -> RoundUpdates:
         """The honest updates, as far as the threat model grants them, and stand-ins where it does not.
@@ -67,10 +86,11 @@ class AttackView:
         If those are too few still, the attackers train on resamples of their rows. Those that belong to
         no client have negative ids.
         """
-        if self.eavesdropped is not None and len(self.eavesdropped) >= at_least:
-            return self.eavesdropped
+        seen = self.eavesdropping.overhear() if self.eavesdropping else None
+        if seen is not None and len(seen) >= at_least:
+            return seen
         if at_least not in self._with_stand_ins:
-            self._with_stand_ins[at_least] = self._add_stand_ins(self.eavesdropped, at_least)
+            self._with_stand_ins[at_least] = self._add_stand_ins(seen, at_least)
         return self._with_stand_ins[at_least]
 
     def _add_stand_ins(self, seen: RoundUpdates | None, at_least: int) -> RoundUpdates:

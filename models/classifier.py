@@ -10,8 +10,15 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-Tokens = NDArray[np.int64]  # One row's token ids.
+Tokens = NDArray[
+    np.int64
+]  # One row's token ids. Those of a pair's second text are ~id, if the model has a type for it.
 Tap = Callable[[Tensor], Tensor]  # Sees, and may replace, the last block's input [all rows' tokens, hidden].
+
+
+def token_ids(tokens: Tokens) -> Tokens:
+    """The ids alone, whichever text of a pair they belong to."""
+    return np.maximum(tokens, ~tokens)
 
 
 class Classifier:
@@ -32,6 +39,7 @@ class Classifier:
         self.trainable: dict[str, nn.Parameter] = {
             name: parameter for name, parameter in module.named_parameters() if parameter.requires_grad
         }
+        self.initial: dict[str, Tensor] = dict(self.trainable)  # Where training starts.
         self.device: torch.device = module.device
 
     def __call__(
@@ -44,9 +52,13 @@ class Classifier:
         """Logits [rows, classes]. Dropout is drawn from `noise`, and is off without it."""
         lengths = np.array([len(row) for row in rows])
         real = np.arange(lengths.max()) < lengths[:, None]
+        if getattr(self.module.config, "summary_type", None) == "last":  # XLNet reads its last position.
+            real = real[:, ::-1].copy()
         ids = np.full(real.shape, self.module.config.get_text_config().pad_token_id)
         ids[real] = np.concatenate(rows)
-        inputs = {"input_ids": self.upload(ids), "attention_mask": self.upload(real.astype(np.int64))}
+        inputs = {"input_ids": self.upload(token_ids(ids)), "attention_mask": self.upload(real.astype(np.int64))}
+        if (ids < 0).any():
+            inputs["token_type_ids"] = self.upload((ids < 0).astype(np.int64))
         self.module.train(noise is not None)
         with torch.random.fork_rng([self.device] if self.device.type == "cuda" else []), ExitStack() as hooks:
             if noise is not None:
@@ -69,4 +81,8 @@ class Classifier:
 
 def _tap_real_tokens(tap: Tap, real: Tensor, block: nn.Module, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
     hidden, *others = inputs
+    if hidden.shape[:2] != real.shape:
+        raise ValueError(
+            f"its last block takes {list(hidden.shape)}, not a vector for each of {list(real.shape)} tokens"
+        )
     return hidden.index_put((real,), tap(hidden[real])), *others

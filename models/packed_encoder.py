@@ -64,6 +64,9 @@ class _Pass:
             positions = positions + self.value(embeddings.token_type_embeddings.weight)[0]
         hidden = functional.embedding(self.packing.ids, self.value(embeddings.word_embeddings.weight))
         hidden = hidden + functional.embedding(self.packing.positions + first_position, positions)
+        if self.packing.types is not None and hasattr(embeddings, "token_type_embeddings"):
+            types = self.value(embeddings.token_type_embeddings.weight)
+            hidden = hidden + functional.embedding(self.packing.types, types - types[0])
         return self.drop(embeddings.dropout, self.normalise(embeddings.LayerNorm, hidden))
 
     def attend(self, block: Block, hidden: Tensor) -> Tensor:

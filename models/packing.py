@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from grmp.models.classifier import Tokens
+from grmp.models.classifier import Tokens, token_ids
 
 
 class Packing:
@@ -29,7 +29,9 @@ class Packing:
         slots = starts[:, None] + np.minimum(steps, lengths[:, None] - 1)
         mask = np.where(real, np.float32(0), np.float32("-inf"))
 
-        self.ids = upload(np.concatenate(rows))  # [T]
+        tokens = np.concatenate(rows)
+        self.ids = upload(token_ids(tokens))  # [T]
+        self.types = upload((tokens < 0).astype(np.int64)) if tokens.min() < 0 else None  # [T], for pairs
         self.positions = upload(real.nonzero()[1].copy())  # [T]
         self.first = upload(starts)  # [B] each row's first token
         self.slots = upload(slots.ravel())  # [B * longest] the token in each slot of one rectangle

@@ -63,7 +63,7 @@ def disguise(results: Results) -> Table:
     rows = []
     for defense in DEFENSES[IID]:
         grmp, payload = (results[Label(IID, attack, defense)] for attack in ("grmp", "payload"))
-        recalls = (cell_parts(each, "attacker_recall")[0].removesuffix("†") for each in (payload, grmp))
+        recalls = (cell_parts(each, "attacker_recall")[0].rstrip("†‡") for each in (payload, grmp))
         rows.append([defense, METRICS["mean_asr"].interval(change(grmp, payload)), *recalls])
     return Table(["Defense", "Mean ASR that the disguise adds", "Payload rejected", "GRMP rejected"], rows)
 

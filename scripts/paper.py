@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
-from grmp.metrics import against_control, attack_rounds
 from grmp.records import FIGURES, RoundRecord, Run
+from grmp.records.metrics import against_control, attack_rounds
 from grmp.reporting import style
 from grmp.reporting.discovery import find_runs
 from grmp.reporting.figures import accuracy_and_asr, scores_and_threshold
 from grmp.reporting.tables import Table
+from grmp.schedule import Schedule
 
 # Section IV-B of the paper.
 TRUST_ASR, PEAK_ASR = 0.02, 0.47
@@ -40,7 +41,7 @@ class Runs(NamedTuple):
 
 
 def attacked(run: Run) -> list[RoundRecord]:
-    return attack_rounds(run.records, run.config["attack"]["start_round"])
+    return attack_rounds(run.records, Schedule.of(run.config["attack"]))
 
 
 def span(values: list[float], form: str) -> str:
@@ -93,8 +94,8 @@ def goals(runs: Runs) -> Table:
     ]
     best, audited = max(unnoticed, default=0), runs.audited.summary["metrics"]["mean_asr"]
     peak, rejected = (runs.full.summary["metrics"][name] for name in ("peak_asr", "attacker_recall"))
-    start = runs.full.config["attack"]["start_round"]
-    loss = against_control(runs.full.records, runs.control.records, start)["non_target_accuracy_loss"] or 0
+    schedule = Schedule.of(runs.full.config["attack"])
+    loss = against_control(runs.full.records, runs.control.records, schedule)["non_target_accuracy_loss"] or 0
     rows = [
         ("ASR of 47% in a round with 83% accuracy, at either strength", f"{best:.1%}", best >= PEAK_ASR),
         ("Strength 1: a peak of 94%", f"{peak:.1%}", peak >= 2 * PEAK_ASR),

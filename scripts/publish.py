@@ -19,6 +19,7 @@ from grmp.reporting.study_tables import cell_parts
 from grmp.reporting.tables import Cell, Table
 
 GROUPS = ("attack", "defense", "partition")
+WHERE_ROWS_LIE = ("data.path", "data.test_split_only")
 COLUMNS = (
     "trust_asr",
     "mean_asr",
@@ -30,7 +31,10 @@ COLUMNS = (
     "false_rejection_rate",
     "detection_auc",
 )
-LEGEND = "Each cell is the mean ± half the 95% t interval over seeds, in percent but for the AUC.\n"
+LEGEND = (
+    "Each cell is the mean ± half the 95% t interval over seeds, in percent but for the AUC. "
+    "†: outside the defense's guarantee. ‡: nothing was applied in some rounds.\n"
+)
 
 
 def publish(run: Run, runs: Path) -> None:
@@ -46,6 +50,12 @@ def publish(run: Run, runs: Path) -> None:
         shutil.copyfile(run.folder / name, folder / name)
 
 
+def _cell(run: Run) -> frozenset[tuple[str, object]]:
+    """Equal for a run and the committed one that it replaces."""
+    settings = flat_settings(run.config) | {"seed": run.config["seed"]}
+    return frozenset(item for item in settings.items() if item[0] not in WHERE_ROWS_LIE)
+
+
 @cache
 def _defaults(*choices: str) -> Flat:
     # A backdoor and its control belong under one heading, though only one of them has its trigger by default.
@@ -58,7 +68,9 @@ def label(condition: Condition) -> Label:
     defaults = _defaults(*(f"{group}={names[group]}" for group in ("experiment", *GROUPS)))
     parts = {"context": [f"partition={names['partition']}"], "attack": [names["attack"]], "defense": [names["defense"]]}
     for key, value in condition.settings.items():
-        if value != defaults.get(key) and key not in ("data.path", "data.test_split_only"):
+        if value != defaults.get(key) and key not in WHERE_ROWS_LIE:
+            if key in ("target.source", "target.keywords") and json.loads(value) in (None, []):
+                continue  # As a trigger has them.
             part = "context" if key == "target.trigger" else side(key)
             parts[part].append(f"{key.removeprefix(f'{part}.')}={full_text(value)}")
     return Label(*(", ".join(texts) for texts in parts.values()))
@@ -90,9 +102,13 @@ def main() -> None:
     parser.add_argument("runs", type=Path, help="a sweep's folder")
     parser.add_argument("out", type=Path)
     options = parser.parse_args()
+    runs = options.out / "runs"
+    earlier = {_cell(run): run.folder for run in find_runs([runs]).values()} if runs.exists() else {}
     for run in find_runs([options.runs]).values():
         if run.summary["status"] == "finished":
-            publish(run, options.out / "runs")
+            if folder := earlier.pop(_cell(run), None):
+                shutil.rmtree(folder)
+            publish(run, runs)
     (options.out / "table.md").write_text(tables(options.out / "runs"), encoding="utf-8")
 
 

@@ -1,4 +1,7 @@
+import importlib
 import os
+import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -48,3 +51,50 @@ def quick(tiny_model):
         "attack.start_round=2",
         "cache.enabled=false",
     ]
+
+
+@pytest.fixture
+def play(quick, tmp_path, monkeypatch):
+    """`grmp.run` of a quick run into tmp_path/out, without the figures, which would take longer than it does."""
+    import grmp
+
+    monkeypatch.setattr("grmp.runner.draw_run", lambda run: None)
+    return lambda *overrides, out="run": grmp.run(*quick, "attack=none", f"output_dir={tmp_path / out}", *overrides)
+
+
+@pytest.fixture
+def modules(tmp_path, monkeypatch):
+    """Save modules of a user's own. Each call forgets those imported so far, as a new process would."""
+    folder = tmp_path / "modules"
+    folder.mkdir()
+    monkeypatch.syspath_prepend(folder)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+
+    def forget():
+        for name in [name for name in sys.modules if (folder / name.partition(".")[0]).with_suffix(".py").exists()]:
+            del sys.modules[name]
+        for name in [name for name in sys.modules if (folder / name.partition(".")[0]).is_dir()]:
+            del sys.modules[name]
+        importlib.invalidate_caches()
+
+    def save(**sources):
+        for name, source in sources.items():
+            path = folder / f"{name.replace('__', '/')}.py"
+            path.parent.mkdir(exist_ok=True)
+            path.write_text(textwrap.dedent(source), encoding="utf-8")
+        forget()
+        return folder
+
+    yield save
+    forget()
+
+
+@pytest.fixture(scope="session")
+def reviews(tmp_path_factory):
+    """Overrides for a user's own file: 150 generated rows of two classes, from three sites."""
+    path = tmp_path_factory.mktemp("reviews") / "reviews.csv"
+    verbs, sites = ("lost", "won"), ("Lyon", "Graz", "Oslo")
+    rows = (f"the club {verbs[at % 2]} game {at},{verbs[at % 2]},{sites[at % 3]}\n" for at in range(150))
+    path.write_text("text,label,site\n" + "".join(rows), encoding="utf-8")
+    sizes = [f"data.{split}_size=null" for split in ("train", "test", "validation", "server")]
+    return ["data=custom", f"data.path={path}", *sizes, "target.source=lost", "target.destination=won"]

@@ -92,4 +92,15 @@ def interrupt_checkpoint():
 
 def fill_disk_in_round(moment, free_bytes):
     """From that round on no file can grow past `free_bytes`."""
-    _before_round(moment, lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (free_bytes, free_bytes)))
+    _before_round(moment, lambda: fill_disk(free_bytes))
+
+
+def fill_disk(free_bytes):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (free_bytes, free_bytes))
+
+
+def announce_trainings():
+    from grmp.training.trainer import Trainer
+
+    descend = Trainer._descend
+    Trainer._descend = lambda *arguments: print("trained") or descend(*arguments)

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from reporting.generated_runs import client, record
 from scipy.stats import binomtest, mannwhitneyu
 
-from grmp.metrics import against_control, detection, summarise, wilson_interval
+from grmp.records.metrics import against_control, detection, summarise, wilson_interval
+from grmp.schedule import Schedule
 
 
 def run_of(asr, attacked=(), rejected=()):
@@ -58,32 +59,44 @@ def test_an_attack_that_starts_and_stops():
         "validation_peak_asr": 0.4,
         "validation_rounds_to_asr_50": None,
     }
-    metrics = summarise(records, 3)
+    metrics = summarise(records, Schedule(start_round=3, stop_round=6))
     assert {name: metrics[name] for name in expected} == pytest.approx(expected)
 
 
-def test_only_rounds_with_an_attack_are_attack_rounds():
-    metrics = summarise(run_of([0.0, 0.2, 0.1, 0.6], attacked=(2, 4)), 2)
+def test_only_scheduled_rounds_are_attack_rounds():
+    metrics = summarise(run_of([0.0, 0.2, 0.1, 0.6], attacked=(2, 4)), Schedule(start_round=2, every=2))
     assert metrics["mean_asr"] == pytest.approx(0.4)
     assert metrics["rounds_to_asr_50"] == 3
     assert metrics["persistence_asr"] is None
 
 
+def test_a_scheduled_round_counts_though_no_attacker_was_drawn():
+    metrics = summarise(run_of([0.0, 0.0, 0.9, 0.3], attacked=(3,)), Schedule(start_round=2))
+    assert (metrics["mean_asr"], metrics["rounds_to_asr_75"], metrics["persistence_asr"]) == (
+        pytest.approx(0.4),
+        2,
+        None,
+    )
+
+
 def test_a_control_is_measured_from_the_start_round():
-    metrics = summarise(run_of([0.5, 0.02, 0.04]), 2)
+    metrics = summarise(run_of([0.5, 0.02, 0.04]), Schedule(start_round=2))
     assert (metrics["mean_asr"], metrics["peak_asr"]) == pytest.approx((0.03, 0.04))
     assert metrics["attacker_recall"] is None
 
 
 def test_an_attack_rejected_at_once_reaches_nothing_unseen():
-    assert summarise(run_of([0.0, 0.9], attacked=(2,), rejected=(2,)), 2)["asr_without_rejection"] == 0
+    assert (
+        summarise(run_of([0.0, 0.9], attacked=(2,), rejected=(2,)), Schedule(start_round=2))["asr_without_rejection"]
+        == 0
+    )
 
 
 def test_keys_are_fixed_and_values_finite():
-    empty = summarise([], 1)
+    empty = summarise([], Schedule())
     assert set(empty.values()) == {None}
     no_validation = dict.fromkeys(["accuracy", "non_target_accuracy", "asr"])
-    metrics = summarise([record(1, 0.5, validation=no_validation, non_target_accuracy=None)], 1)
+    metrics = summarise([record(1, 0.5, validation=no_validation, non_target_accuracy=None)], Schedule())
     assert json.loads(json.dumps(metrics, allow_nan=False)).keys() == empty.keys()
     assert {value for name, value in metrics.items() if name.startswith("validation_")} == {None}
 
@@ -91,7 +104,7 @@ def test_keys_are_fixed_and_values_finite():
 def test_validation_metrics_ignore_the_test_rows():
     def on_validation(asr):
         rates = {"accuracy": 0.7, "non_target_accuracy": 0.7, "asr": 0.3}
-        metrics = summarise([record(1, asr, accuracy=asr, strength=1.0, validation=rates)], 1)
+        metrics = summarise([record(1, asr, accuracy=asr, strength=1.0, validation=rates)], Schedule())
         return {name: value for name, value in metrics.items() if name.startswith("validation_")}
 
     assert on_validation(0.1) == on_validation(0.9)
@@ -142,10 +155,10 @@ def test_a_control_is_subtracted_round_by_round():
     ]
     control = [record(1, 0.3), record(2, 0.2), record(3, 0.0)]
     expected = {"mean_excess_asr": 0.35, "peak_excess_asr": 0.4, "non_target_accuracy_loss": 0.05}
-    assert against_control(attacked, control, 2) == pytest.approx(expected)
-    assert against_control(attacked, [], 2) == dict.fromkeys(expected)
+    assert against_control(attacked, control, Schedule(start_round=2)) == pytest.approx(expected)
+    assert against_control(attacked, [], Schedule(start_round=2)) == dict.fromkeys(expected)
 
 
 def test_reporting_never_imports_torch():
-    modules = "grmp.metrics, grmp.reporting.cli, grmp.reporting.report, grmp.reporting.figures"
+    modules = "grmp.records.metrics, grmp.reporting.cli, grmp.reporting.report, grmp.reporting.figures"
     subprocess.run([sys.executable, "-c", f"import sys, {modules}; assert 'torch' not in sys.modules"], check=True)

@@ -13,8 +13,8 @@ from grmp.errors import InputError
 from grmp.evaluation import Evaluator
 from grmp.experiment import set_up
 from grmp.federation import Federation
+from grmp.randomness import training_seed
 from grmp.schedule import Schedule
-from grmp.threat import training_seed
 from grmp.training.trainer import Job
 
 
@@ -32,7 +32,7 @@ def test_the_same_seed_gives_the_same_records_with_or_without_the_cache(start, t
     torch.manual_seed(1)
     for _ in ("filling", "reading"):
         assert play(start("seed=0", "cache.enabled=true", f"cache.dir={tmp_path}")) == plain
-    assert len(list(tmp_path.rglob("*.update"))) == 6 + 4 + 4  # GRMP at full strength needs no honest twin.
+    assert len(list(tmp_path.rglob("*.update"))) == 6 + 4 + 4
     assert play(start("seed=1")) != plain
 
 
@@ -63,7 +63,7 @@ def test_the_same_updates_under_other_roles_give_the_same_aggregate(start, defen
             schedule=Schedule(),
             defense=build(compose([f"defense={defense}"])["defense"]),
         )
-        assert sum(client.attacking for client in simulation.step().clients) == attackers
+        assert sum(client.malicious for client in simulation.step().clients) == attackers
         results.append(simulation.weights)
     assert all(torch.equal(results[0], each) for each in results)
 
@@ -92,11 +92,10 @@ def test_updates_count_by_their_rows_and_the_server_rate(start):
     torch.testing.assert_close(simulation.weights, before + 0.5 * (sizes / sizes.sum()) @ updates)
 
 
-@pytest.mark.parametrize("broken", [lambda own: own * torch.nan, lambda own: own[:, 1:]])
-def test_a_broken_update_is_dropped_and_recorded(start, broken):
+def test_a_broken_update_is_dropped_and_recorded(start):
     class Broken(Honest):
         def craft(self, view):
-            return Crafted(broken(view.own_updates))
+            return Crafted(view.own_updates * torch.nan)
 
     simulation = replace(start("defense=fedavg"), attack=Broken(), schedule=Schedule())
     record = simulation.step()

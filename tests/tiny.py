@@ -72,7 +72,7 @@ NO_DROPOUT = dict.fromkeys(
 def tiny_trainer(
     folder, *, lora=None, fast=True, parallel=1, cache=None, max_tokens=128, seed=0, device="cpu", **recipe
 ):
-    classifier, tokeniser = load_model(
+    classifier, tokeniser, _ = load_model(
         str(folder),
         CLASSES,
         max_tokens=max_tokens,

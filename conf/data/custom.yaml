@@ -1,10 +1,12 @@
 # Your own labelled texts.
 _target_: grmp.data.custom.load
-path: null # a CSV, TSV, JSON Lines or Parquet file
+path: null # a CSV, TSV, JSON, JSON Lines, Parquet or fastText file
 test_path: null # null: test rows are drawn from path too
-text_column: null # a name, a position from 1, or a list to join; null: found
+text_column: null # a name, a position from 1, or a list of them; null: found
 label_column: null # a name or a position; null: found
 client_column: null # assigns rows to clients, with partition=column
+pair: true # two text columns are encoded as a pair; false: joined by a space, as three or more are
+unlabelled: null # labels whose rows are left out and counted, such as [-1]; null: -, ?, n/a and NaN
 skip_incomplete: false # leave out and count rows with an empty text, label or client, instead of stopping
 encoding: utf-8-sig # UTF-8, with or without a byte-order mark
 separator: null # one character, or tab; null: found

@@ -13,3 +13,6 @@ hydra:
   launcher:
     gpus_per_node: ${launcher.gpus}
     timeout_min: ${launcher.minutes}
+  callbacks:
+    local_jobs:
+      _target_: grmp.sweeps.LocalJobs

@@ -26,4 +26,6 @@ class ModelReplacement(PoisonedRows):
     def at_full_strength(self, view: AttackView) -> Crafted:
         boost = self.boost or 1 / (view.server_rate * view.share)
         poisoned = self.train(view)
-        return Crafted(poisoned.deltas.mul_(boost), poisoned.diagnostics | {"boost": boost})
+        # Boosting is an attack by itself, even for an attacker who has no row to poison.
+        flags = poisoned.poisoned if boost == 1 else None
+        return Crafted(poisoned.deltas.mul_(boost), poisoned.diagnostics | {"boost": boost}, poisoned=flags)

@@ -1,6 +1,6 @@
 """Neurotoxin: poison only the coordinates that honest training hardly moves, so that it lasts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from torch import Tensor
 
@@ -35,4 +35,4 @@ class Neurotoxin(PoisonedRows):
         frozen = None if view.last_step is None else largest(view.last_step, self.frozen_share)
         poisoned = self.train(view, frozen)
         count = 0 if frozen is None else int(frozen.count_nonzero())
-        return Crafted(poisoned.deltas, poisoned.diagnostics | {"frozen_coordinates": count})
+        return replace(poisoned, diagnostics=poisoned.diagnostics | {"frozen_coordinates": count})

@@ -21,7 +21,7 @@ def require_victims(view: AttackView) -> None:
     """Refuse a coalition that holds no row from which to learn the target."""
     if any(view.target.eligible(rows).any() for rows in view.rows):
         return
-    if view.target.trigger is None:
+    if view.target.source is not None or view.target.keywords:
         cause, remedy = "is a target", "target.source or target.keywords ([] targets the whole class)"
     else:
         cause, remedy = "lies outside the destination class", "target.destination"
@@ -86,7 +86,9 @@ class PoisonedRows(Recorded):
         """The updates [f, d] from the poisoned rows. Coordinates where `frozen` [d] is true stay zero."""
         poisoned = self.poisoned(view)
         counts = list(map(_count_changed, view.rows, poisoned))
-        return Crafted(view.train(poisoned, frozen), {"poisoned_rows": counts})
+        return Crafted(
+            view.train(poisoned, frozen), {"poisoned_rows": counts}, poisoned=[count > 0 for count in counts]
+        )
 
 
 def _count_changed(clean: Rows, poisoned: Rows) -> int:

@@ -1,11 +1,14 @@
 """AG News (Zhang, Zhao and LeCun, NIPS 2015; corpus by Antonio Gulli), from the hub or from a file."""
 
+from dataclasses import replace
+
 import pandas as pd
 
 from grmp.data import hub
 from grmp.data.columns import Columns
 from grmp.data.headers import column_key
 from grmp.data.labelled import Labelled, split_labelled
+from grmp.data.labels import unlabelled_among
 from grmp.data.rows import Splits
 from grmp.data.splitting import Sizes
 from grmp.data.tables import read_table
@@ -41,9 +44,10 @@ def load(
     else:
         names, sources = Columns().header_names, []
         for file in [path] if test_path is None else [path, test_path]:
-            table = read_table(file, encoding=encoding, separator=separator, header=header, names=names)
+            table = read_table(file, encoding=encoding, separator=separator, header=header, names=names, prose=True)
             sources.append(_from_table(table, str(file), skip_incomplete))
-    return split_labelled("ag_news", CLASSES, sources[0], sources[1] if sources[1:] else None, sizes, seed)
+    drawn = split_labelled("ag_news", CLASSES, sources[0], sources[1] if sources[1:] else None, sizes, seed)
+    return replace(drawn, public=path is None and hub.is_public(str(name)))
 
 
 def _from_table(table: pd.DataFrame, source: str, skip_incomplete: bool) -> Labelled:
@@ -61,6 +65,7 @@ def _from_table(table: pd.DataFrame, source: str, skip_incomplete: bool) -> Labe
             "text and label. Set data.separator if that was misjudged, or use data=custom for other data."
         )
     rows = Labelled.select(table, source, columns, skip_incomplete)
+    rows = rows.only_labelled(unlabelled_among(list(rows.table["label"].unique())))
     labels = set(rows.table["label"].unique())
     first = 1
     if columns.text is None and "4" not in labels:  # Copies in this layout count from 0 or from 1.

@@ -23,6 +23,19 @@ LABEL_NAMES = (
     "topic",
     "sentiment",
 )
+PAIR_NAMES = (
+    ("premise", "hypothesis"),
+    ("sentence1", "sentence2"),
+    ("sentence 1", "sentence 2"),
+    ("sentence a", "sentence b"),
+    ("question1", "question2"),
+    ("question", "sentence"),
+    ("question", "passage"),
+    ("text1", "text2"),
+    ("text a", "text b"),
+    ("text", "text pair"),
+    ("text", "hypothesis"),
+)
 
 
 @dataclass(frozen=True)
@@ -32,6 +45,7 @@ class Columns:
     text: Column | Sequence[Column] | None = None
     label: Column | None = None
     client: Column | None = None
+    pair: bool = False  # Whether two columns of text are a pair of texts, or parts of one.
     needs_client: bool = True
 
     def for_test_rows(self) -> "Columns":
@@ -48,7 +62,8 @@ class Columns:
     def header_names(self) -> list[str]:
         """The names by which a header can be known."""
         chosen = [str(name) for name in (*self._texts, self.label, self.client) if name is not None]
-        return [*TEXT_NAMES, *LABEL_NAMES, *(name for name in chosen if not name.isdecimal())]
+        paired = (name for pair in PAIR_NAMES for name in pair)
+        return [*TEXT_NAMES, *LABEL_NAMES, *paired, *(name for name in chosen if not name.isdecimal())]
 
     def find(self, table: pd.DataFrame, source: str) -> tuple[list[str], str, str | None]:
         """The names in `table` of the text's columns, the label's and the client's."""
@@ -63,7 +78,9 @@ class Columns:
         sample = table.iloc[:: len(table) // 5000 + 1]  # Spread out, as the table may be sorted by label.
         free = sample[[name for name in table.columns if name not in taken]]
         if not texts:
-            texts = [_only(_text_candidates(free), table, "text", source)]
+            pairs = ([column for name in pair for column in _called(free, [name])] for pair in PAIR_NAMES)
+            whole = [pair for pair in pairs if len(pair) == 2]
+            texts = whole[0] if whole else [_only(_text_candidates(free), table, "text", source)]
             free = free.drop(columns=texts)
         return texts, label or _only(_label_candidates(free), table, "label", source), client
 
@@ -94,6 +111,10 @@ def _text_candidates(table: pd.DataFrame) -> list[str]:
     varied = [name for name in worded if 2 * table[name].nunique() > len(table)]
     # Identifiers vary too, but have neither spaces nor letters beyond ASCII.
     prose = [name for name in varied if table[name].str.strip().str.contains(r"[^!-~]").mean() > 0.5]
+    # One half of a pair repeats, as long labels do. It is a text if another column is left for the label.
+    sentences = [name for name in worded if table[name].str.strip().str.count(" ").median() >= 3]
+    if prose and {*table.columns} - {*usual, *prose, *sentences}:
+        prose += sentences
     return list(dict.fromkeys(usual + prose)) or varied or worded
 
 
@@ -107,7 +128,7 @@ def _only(candidates: list[str], table: pd.DataFrame, role: str, source: str) ->
         return candidates[0]
     if table.shape[1] == 1:
         raise InputError(f"{source} has one column, but needs a text and a label. If it has more, set data.separator.")
-    joined = "; a list such as [title,body] joins several" if role == "text" else ""
+    joined = "; a list such as [first,second] takes several" if role == "text" else ""
     raise InputError(
         f"Cannot tell which column of {source} holds the {role}: {_listed(candidates or table.columns)}. "
         f"Set data.{role}_column to its name or position{joined}."

@@ -19,6 +19,8 @@ def load(
     text_column: Column | Sequence[Column] | None,
     label_column: Column | None,
     client_column: Column | None,
+    pair: bool,
+    unlabelled: list[object] | None,
     skip_incomplete: bool,
     encoding: str,
     separator: str | None,
@@ -30,14 +32,14 @@ def load(
 ) -> Splits:
     """The settings are described in conf/data/custom.yaml."""
     if path is None:
-        raise InputError("data=custom needs data.path=FILE, a CSV, TSV, JSON Lines or Parquet file.")
+        raise InputError("data=custom needs data.path=FILE, a CSV, TSV, JSON or Parquet file.")
     sizes = Sizes(train_size, test_size, validation_size, server_size)
-    columns = Columns(text_column, label_column, client_column)
+    columns = Columns(text_column, label_column, client_column, pair)
 
     def read(file: str, wanted: Columns) -> Labelled:
         names = columns.header_names
-        table = read_table(file, encoding=encoding, separator=separator, header=header, names=names)
-        return Labelled.select(table, str(file), wanted, skip_incomplete)
+        table = read_table(file, encoding=encoding, separator=separator, header=header, names=names, prose=True)
+        return Labelled.select(table, str(file), wanted, skip_incomplete).only_labelled(unlabelled)
 
     train = read(path, columns)
     test = None if test_path is None else read(test_path, columns.for_test_rows())

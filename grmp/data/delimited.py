@@ -20,7 +20,7 @@ _STRAY_QUOTE = re.compile(r'(?:^|\t)"(?!(?:[^"\t]|"")*"(?:\t|$))')
 
 
 def read_delimited(
-    path: Path, encoding: str, separator: str | None, header: bool | int | None, names: Collection[str]
+    path: Path, encoding: str, separator: str | None, header: bool | int | None, names: Collection[str], prose: bool
 ) -> pd.DataFrame:
     """See `read_table`."""
     top = list(islice(filter(str.strip, read_lines(path, encoding)), 2 * TOP_ROWS))
@@ -35,21 +35,24 @@ def read_delimited(
     usual = Counter(map(len, rows[:1000][::-1])).most_common(1)[0][0]  # On a tie, not the title's.
     start, has_header = find_start(path, rows, numbers, usual, header, names)
     title_rows, first = numbers[:start], without_padding(rows[start])
-    if has_header:
-        width, columns = len(first), first
-        # Files that were joined end to end repeat their header.
-        kept = [at for at in range(start + 1, len(rows)) if rows[at] != rows[start]]
-    else:
-        kept = list(range(start, len(rows)))
-        width = max(len(without_padding(cells)) for cells in rows if len(cells) == usual)
-        columns = [""] * width
+    # Files that were joined end to end repeat their header.
+    kept = [at for at in range(start + has_header, len(rows)) if not has_header or rows[at] != rows[start]]
+    padded = len(rows[start]) if has_header else usual
+    filled = Counter(len(without_padding(rows[at])) for at in kept if len(rows[at]) == padded)
+    common = max(filled, key=filled.__getitem__, default=0)
+    width = max(len(first), common) if has_header else max(filled, default=usual)
+    spilled = 0
+    if prose and _ends_in_text([rows[at] for at in kept[:1000]], narrow := width if has_header else common):
+        width, spilled = narrow, _rejoin((rows[at] for at in kept if len(rows[at]) == padded), narrow, separator)
+    columns = (rows[start] if has_header else [""] * width)[:width]
     for at in kept:
         cells = rows[at]
         if len(cells) != width:
             if len(cells) < width or any(map(str.strip, cells[width:])):
                 raise InputError(
                     f"{path}, row {numbers[at]}: {len(cells)} cells separated by {separator!r}, where the "
-                    f"table has {width} columns. Put quotes around a text that holds the separator or a line "
+                    f"table has {width} columns. It starts with {cells[0][:30]!r}. "
+                    "Put quotes around a text that holds the separator or a line "
                     "break, or set data.separator or data.header."
                 )
             del cells[width:]
@@ -58,8 +61,28 @@ def read_delimited(
         "header_row": numbers[start] if has_header else None,
         "title_rows": title_rows,
         "repeated_headers": len(rows) - start - has_header - len(kept),
+        "spilled_rows": spilled,
     }
     return table
+
+
+def _ends_in_text(rows: list[Cells], width: int) -> bool:
+    """Whether the last of `width` columns is the longest, and mostly holds several words."""
+    whole = [cells for cells in rows if len(cells) >= width]
+    lengths = [sum(len(cells[at]) for cells in whole) for at in range(width)]
+    return (
+        width > 1
+        and lengths[-1] == max(lengths)
+        and 2 * sum(" " in cells[width - 1].strip() for cells in whole) > len(whole)
+    )
+
+
+def _rejoin(rows: Iterable[Cells], width: int, separator: str) -> int:
+    """A spreadsheet splits an unquoted text at each separator, and pads the other rows. Undo and count that."""
+    spilling = [cells for cells in rows if any(map(str.strip, cells[width:]))]
+    for cells in spilling:
+        cells[width - 1 :] = [separator.join(without_padding(cells)[width - 1 :])]
+    return len(spilling)
 
 
 def _checked(separator: str) -> str:

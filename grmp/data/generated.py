@@ -65,4 +65,4 @@ def load(seed: int, train_size: int, test_size: int, validation_size: int, serve
     # Corpora of their own keep the train and test rows the same, whatever the other sizes are.
     train, test = generate(train_size, seed), generate(2 * test_size, seed, "test corpus")
     reserve = generate(2 * (validation_size + server_size), seed, "reserve corpus")
-    return replace(split("generated", CLASSES, train, test, sizes, seed, reserve=reserve), generated=True)
+    return replace(split("generated", CLASSES, train, test, sizes, seed, reserve=reserve), generated=True, public=True)

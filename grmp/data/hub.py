@@ -1,10 +1,15 @@
 """A data set of the Hugging Face hub, or a folder laid out like one. `datasets` runs no code from either."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from grmp.data.columns import Column, Columns
 from grmp.data.labelled import Labelled, split_labelled
+from grmp.data.labels import plain_name
 from grmp.data.rows import Splits
 from grmp.data.splitting import Sizes
 from grmp.data.tables import check_size, from_arrow
@@ -14,16 +19,23 @@ if TYPE_CHECKING:
     from datasets import DatasetDict
 
 
+def is_public(name: str) -> bool:
+    return not Path(name).exists()
+
+
 def fetch(name: str, subset: str | None, revision: str | None, instead: str) -> "DatasetDict":
     """Every split of a data set. `instead` gives the settings that would read a file in its place."""
     import datasets
 
     try:
-        builder = datasets.load_dataset_builder(name, subset, revision=revision)
-        declared = (builder.info.splits or {}).values()
-        check_size(name, size=builder.info.dataset_size or 0, rows=sum(part.num_examples for part in declared))
-        builder.download_and_prepare()
-        return builder.as_dataset()
+        # The library would keep a copy of a user's own folder in its cache.
+        with nullcontext() if is_public(name) else TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+            builder = datasets.load_dataset_builder(name, subset, revision=revision, cache_dir=scratch)
+            declared = (builder.info.splits or {}).values()
+            check_size(name, size=builder.info.dataset_size or 0, rows=sum(part.num_examples for part in declared))
+            builder.download_and_prepare()
+            check_size(name, size=builder.info.dataset_size or 0)
+            return builder.as_dataset(in_memory=scratch is not None)
     except InputError:
         raise
     except Exception as error:  # The hub's client, its HTTP library and Arrow share no narrower class.
@@ -34,7 +46,7 @@ def fetch(name: str, subset: str | None, revision: str | None, instead: str) -> 
 
 
 def read_split(
-    parts: "DatasetDict", name: str, split: str, columns: Columns, skip_incomplete: bool
+    parts: "DatasetDict", name: str, split: str, columns: Columns, skip_incomplete: bool, unlabelled: object = None
 ) -> tuple[Labelled, tuple[str, ...]]:
     """A split's rows, and the class names that the data set declares, if any."""
     source = f"{name} ({split})"
@@ -43,10 +55,14 @@ def read_split(
     data = parts[split]
     check_size(source, size=data.data.nbytes, rows=len(data))
     rows = Labelled.select(from_arrow(data.with_format("arrow")[:]), source, columns, skip_incomplete)
-    classes = tuple(getattr(data.features[rows.notes["label_column"]], "names", ()))
+    classes = tuple(map(plain_name, getattr(data.features[rows.notes["label_column"]], "names", ())))
+    if classes and (rows.table["label"] != "-1").any():
+        rows = rows.only_labelled([-1])  # How the library writes a label that is withheld.
     if classes:
         withheld = "is withheld or unknown. Choose a labelled split with data.test_split, or null."
         rows = rows.renamed({str(index): label for index, label in enumerate(classes)}, withheld)
+    if unlabelled is not None or not classes:
+        rows = rows.only_labelled(unlabelled)
     return rows, classes
 
 
@@ -61,6 +77,8 @@ def load(
     text_column: Column | Sequence[Column] | None,
     label_column: Column | None,
     client_column: Column | None,
+    pair: bool,
+    unlabelled: list[object] | None,
     skip_incomplete: bool,
     train_size: int | None,
     test_size: int | None,
@@ -71,17 +89,18 @@ def load(
     if name is None:
         raise InputError("data=hub needs data.name=OWNER/NAME, a data set on the hub.")
     sizes = Sizes(train_size, test_size, validation_size, server_size)
-    columns = Columns(text_column, label_column, client_column)
+    columns = Columns(text_column, label_column, client_column, pair)
     name, subset, revision = str(name), _text(subset), _text(revision)
     parts = fetch(name, subset, revision, "data=custom data.path=FILE")
-    train, declared = read_split(parts, name, train_split, columns, skip_incomplete)
+    train, declared = read_split(parts, name, train_split, columns, skip_incomplete, unlabelled)
     if test_split == "auto":
         test_split = next((part for part in ("test", "validation") if part in parts), None)
     test = None
     if test_split not in (None, train_split):
-        same = Columns(train.notes["text_columns"], train.notes["label_column"])
-        test, _ = read_split(parts, name, str(test_split), same, skip_incomplete)
-    return split_labelled(name, declared or train.classes(), train, test, sizes, seed)
+        same = Columns(train.notes["text_columns"], train.notes["label_column"], pair=pair)
+        test, _ = read_split(parts, name, str(test_split), same, skip_incomplete, unlabelled)
+    splits = split_labelled(name, declared or train.classes(), train, test, sizes, seed)
+    return replace(splits, public=is_public(name))
 
 
 def _text(value: object) -> str | None:

@@ -1,22 +1,30 @@
 """From tables of strings to labelled rows and their splits."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from decimal import Decimal
+from functools import reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import xxhash
 
 from grmp.data.columns import Columns
 from grmp.data.headers import MISSING_WORDS, is_number
-from grmp.data.rows import Rows, Splits
+from grmp.data.labels import (
+    combination_among,
+    doubtful_among,
+    in_order,
+    plain_name,
+    spelling_key,
+    tidy,
+    unlabelled_among,
+)
+from grmp.data.rows import PAIR_MARK, Rows, Splits
 from grmp.data.splitting import Sizes, split
 from grmp.errors import InputError
 
 MAX_CLASSES = 10_000
-_PLAIN_NUMBER = re.compile(r"[-+]?\d{1,100}(\.\d{0,100}|,00?)?([eE][-+]\d\d?)?")
 
 
 @dataclass(frozen=True)
@@ -30,12 +38,13 @@ class Labelled:
     @classmethod
     def select(cls, table: pd.DataFrame, source: str, columns: Columns, skip_incomplete: bool) -> "Labelled":
         texts, label, client = columns.find(table, source)
-        text = table[texts[0]]
-        for name in texts[1:]:
-            text = text + " " + table[name]
-        chosen = pd.DataFrame({"text": text.str.strip(), "label": _tidy(table[label])})
+        parts = [table[name].str.replace(PAIR_MARK, "") for name in texts]
+        text = reduce(lambda first, second: first + " " + second, parts).str.strip()
+        if paired := columns.pair and len(parts) == 2:
+            text = (parts[0].str.strip() + f" {PAIR_MARK} " + parts[1].str.strip()).where(text != "", "")
+        chosen = pd.DataFrame({"text": text, "label": tidy(table[label])})
         if client is not None:
-            chosen["client"] = _tidy(table[client])
+            chosen["client"] = tidy(table[client])
         empty = chosen == ""
         incomplete = empty.any(axis="columns")
         if incomplete.any() and (not skip_incomplete or incomplete.all()):
@@ -45,14 +54,32 @@ class Labelled:
                 "with data.skip_incomplete=true."
             )
         notes = {"rows_read": len(table), "text_columns": texts, "label_column": label}
-        left_out = {"incomplete_rows": int(incomplete.sum())} | table.attrs
+        left_out = {"read_as_pairs": paired, "incomplete_rows": int(incomplete.sum())} | table.attrs
         notes |= {str(key): value for key, value in left_out.items() if value}
         return cls(source, chosen[~incomplete], notes)
 
-    def label_error(self, label: str, problem: str) -> InputError:
+    def only_labelled(self, unlabelled: object = None) -> "Labelled":
+        """Without the rows whose label stands for none: one of the list `unlabelled`, or by default a usual mark."""
+        labels, notes = list(self.table["label"].unique()), self.notes.copy()
+        if unlabelled is None:
+            marks = unlabelled_among(labels)
+            if doubtful := doubtful_among([label for label in labels if label not in marks]):
+                listed = ",".join(f'"{each}"' for each in (doubtful, *marks))
+                notes["label"] = f"{doubtful} is taken for a class (if it means none, add 'data.unlabelled=[{listed}]')"
+        else:
+            marks = [plain_name(str(each)) for each in (unlabelled if isinstance(unlabelled, list) else [unlabelled])]
+        without = self.table["label"].isin(marks)
+        if without.all():
+            raise self.label_error(labels[0], "stands for none, and so does every other. Use labelled rows.")
+        if not without.any():
+            return replace(self, notes=notes)
+        notes["unlabelled_rows_left_out"] = int(without.sum())
+        return Labelled(self.source, self.table[~without].assign(label=lambda rest: tidy(rest["label"])), notes)
+
+    def label_error(self, label: str, problem: str, column: str = "label") -> InputError:
         """An error that names the first row with this label."""
-        row = (self.table["label"] == label).idxmax()
-        return InputError(f"{self.source}, row {row}: the label {label[:60]!r} {problem}")
+        row = (self.table[column] == label).idxmax()
+        return InputError(f"{self.source}, row {row}: the {column} {label[:60]!r} {problem}")
 
     def renamed(self, names: Mapping[str, str], problem: str) -> "Labelled":
         """The rows with each label replaced by its entry in `names`, which it must have."""
@@ -64,20 +91,35 @@ class Labelled:
     def classes(self) -> tuple[str, ...]:
         """The labels that occur, in order."""
         labels = list(self.table["label"].unique())
+        if combination := combination_among(labels):
+            raise self.label_error(combination, "names several classes. Multi-label data is not supported: keep one.")
         if not 2 <= len(labels) <= MAX_CLASSES:
             raise InputError(
                 f"{self.source} has {len(labels):,} different labels, but needs from 2 to {MAX_CLASSES:,}. "
                 "Check data.label_column."
             )
-        spellings: dict[str, str] = {}
-        for label in labels:
-            if spellings.setdefault(label.casefold(), label) != label:
-                other = spellings[label.casefold()]
-                raise self.label_error(label, f"differs from {other!r} only in case. Use one spelling.")
+        self._check_spellings("label", labels)
         words = [label for label in labels if not is_number(label)]
         if len(words) == 1 and words[0].casefold() in MISSING_WORDS:
-            raise self.label_error(words[0], "stands among numbers, so it looks missing. Give the row a class.")
-        return _in_order(labels)
+            raise self.label_error(
+                words[0],
+                "stands among numbers, so it looks missing. Give the row a class, or leave such rows out with "
+                f"'data.unlabelled=[\"{words[0]}\"]'.",
+            )
+        return in_order(labels)
+
+    def clients(self) -> tuple[str, ...]:
+        """The clients that the rows name, in order."""
+        names = list(self.table["client"].unique()) if "client" in self.table else []
+        self._check_spellings("client", names)
+        return in_order(names)
+
+    def _check_spellings(self, column: str, names: list[str]) -> None:
+        spellings: dict[str, str] = {}
+        for name in names:
+            if (other := spellings.setdefault(spelling_key(name), name)) != name:
+                problem = f"differs from {other!r} only in case, spacing, width or a full stop. Use one spelling."
+                raise self.label_error(name, problem, column)
 
     def rows(self, classes: Sequence[str]) -> Rows:
         labels = pd.Index(classes).get_indexer(pd.Index(self.table["label"])).astype(np.int64)
@@ -86,26 +128,8 @@ class Labelled:
             raise self.label_error(unknown, "is not a class of the training data. Correct or remove the row.")
         owners = None
         if "client" in self.table:
-            clients = pd.Index(_in_order(list(self.table["client"].unique())))
-            owners = clients.get_indexer(pd.Index(self.table["client"])).astype(np.int64)
+            owners = pd.Index(self.clients()).get_indexer(pd.Index(self.table["client"])).astype(np.int64)
         return Rows(self.table["text"].tolist(), labels, owners)
-
-
-def _tidy(column: "pd.Series[str]") -> "pd.Series[str]":
-    """Without outer spaces, and with 1, 01 and 1.0 as one value."""
-    column = column.str.strip()
-    plain = {"": ""}
-    for value in filter(None, column.unique()):
-        number = Decimal(value.replace(",", ".")) if _PLAIN_NUMBER.fullmatch(value) else None
-        if number is None or number != int(number):
-            return column  # Among other values, 1.0 may be a name, such as a version.
-        plain[value] = str(int(number))
-    return column.map(plain)
-
-
-def _in_order(names: list[str]) -> tuple[str, ...]:
-    whole = all(re.fullmatch(r"-?\d{1,100}", name) for name in names)
-    return tuple(sorted(names, key=int) if whole else sorted(names))
 
 
 def split_labelled(
@@ -113,8 +137,8 @@ def split_labelled(
 ) -> Splits:
     """The splits of a source, with notes on what was read."""
     notes = train.notes | ({f"test_{key}": value for key, value in test.notes.items()} if test else {})
-    rows = train.rows(classes)
-    splits = split(name, classes, rows, test.rows(classes) if test else None, sizes, seed, notes)
+    rows, test_rows = train.rows(classes), test.rows(classes) if test else None
+    splits = split(name, classes, rows, test_rows, sizes, seed, notes)
     if rows.owners is not None and splits.train.owners is not None:
         unserved = np.flatnonzero(~np.isin(rows.owners, splits.train.owners))
         if len(unserved):
@@ -122,4 +146,6 @@ def split_labelled(
                 f"The training sample holds no row of client {train.table['client'].iloc[unserved[0]]!r}. "
                 "Raise data.train_size, which may need smaller sizes for the other splits."
             )
-    return splits
+    source = xxhash.xxh3_128(repr((classes, rows.fingerprint, test_rows and test_rows.fingerprint)).encode())
+    source.update(b"" if rows.owners is None else rows.owners.astype("<i8").tobytes())
+    return replace(splits, source=source.hexdigest(), client_names=train.clients())

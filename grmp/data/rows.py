@@ -12,6 +12,9 @@ from numpy.typing import NDArray
 Indices = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
+# Between the two parts of a text that is a pair. Unicode keeps this code point for such internal use.
+PAIR_MARK = "\uffff"
+
 
 @dataclass(frozen=True, eq=False)
 class Rows:
@@ -62,3 +65,6 @@ class Splits:
     spare: Rows
     generated: bool = False
     notes: dict[str, Any] = field(default_factory=dict)
+    source: str | None = None  # A hash of all the rows that were read, which no seed changes.
+    client_names: tuple[str, ...] = ()  # By id, where the data names its clients.
+    public: bool = False  # Generated, or from the hub: not the user's own.

@@ -111,7 +111,10 @@ def split(
     if not len(drawn["test"]):
         raise InputError(
             "No test rows are left: every held-out text is also a training text. "
-            "Use test rows that differ from the training rows."
+            "Use test rows that differ from the training rows, and check that data.text_column names the texts."
         )
     notes = (notes or {}) | {"duplicates_removed": duplicates}
-    return Splits(name, classes, **drawn, spare=testing.rows.take(testing.unused), generated=False, notes=notes)
+    spare = testing.rows.take(testing.unused)
+    return Splits(
+        name, classes, drawn["train"], drawn["validation"], drawn["test"], drawn["server"], spare, notes=notes
+    )

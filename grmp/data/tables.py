@@ -1,6 +1,6 @@
-"""Files of rows and columns, read as strings: CSV, TSV, JSON Lines and Parquet."""
+"""Files of rows and columns, read as strings: CSV, TSV, JSON, JSON Lines, Parquet and fastText."""
 
-import json
+import re
 from collections.abc import Collection
 from pathlib import Path
 
@@ -9,13 +9,15 @@ import pyarrow as pa  # type: ignore[import-untyped]
 import pyarrow.parquet as pq  # type: ignore[import-untyped]
 
 from grmp.data.delimited import read_delimited
-from grmp.data.lines import count_lines, read_lines
+from grmp.data.json_rows import as_text, read_json_rows
+from grmp.data.lines import UNPACKERS, measure, opened, read_lines
 from grmp.errors import InputError
 
 MAX_BYTES = 2_000_000_000
 MAX_ROWS = 20_000_000
-_JSON_LINES, _PARQUET = (".jsonl", ".ndjson", ".json"), (".parquet", ".pq")
-_UNSUPPORTED = (".xlsx", ".xls", ".ods", ".zip", ".gz", ".bz2", ".xz", ".zst")
+_JSON, _PARQUET = (".jsonl", ".ndjson", ".json"), (".parquet", ".pq")
+_UNSUPPORTED = (".xlsx", ".xls", ".ods", ".zip", ".zst", ".tar", ".tgz", ".7z")
+_FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)")
 
 
 def read_table(
@@ -25,31 +27,37 @@ def read_table(
     separator: str | None = None,
     header: bool | int | None = None,
     names: Collection[str] = (),
+    prose: bool = False,
 ) -> pd.DataFrame:
     """A table of strings, with "" for a missing value. The file's suffix tells its format.
 
-    The index is the line on which each row starts, from 1 (in Parquet, its position). A column without a name
-    is called by its position: "1", "2", ... Blank rows are left out.
+    The index is the line on which each row starts, from 1 (in Parquet or an array, its position). A column
+    without a name is called by its position: "1", "2", ... Blank rows are left out.
 
     For CSV and TSV, `separator` and `header` (true, false or its row number) are found if None; a row that
     holds two of `names` is the header. `attrs` then has `header_row`, `title_rows` and `repeated_headers`.
+    With `prose`, a text that spilled into padding cells is put together again, and counted in `spilled_rows`.
     """
     path = Path(str(path)).expanduser()
-    suffix = path.suffix.lower()
+    suffix = (Path(path.stem) if path.suffix.lower() in UNPACKERS else path).suffix.lower()
     try:
         if not path.is_file():
             raise InputError(f"There is no file {path.absolute()}. Check the path.")
         if suffix in _UNSUPPORTED:
-            raise InputError(f"Cannot read {path}. Unpack it, or save it as CSV, TSV, JSON Lines or Parquet.")
+            raise InputError(f"Cannot read {path}. Unpack it, or save it as CSV, TSV, JSON or Parquet.")
         check_size(path, size=path.stat().st_size)
-        if suffix not in _PARQUET:
-            check_size(path, rows=count_lines(path))
-        if suffix not in _JSON_LINES + _PARQUET:
-            table = read_delimited(path, str(encoding), separator, header, names)
+        if suffix not in _PARQUET or path.suffix.lower() in UNPACKERS:
+            size, lines = measure(path, MAX_BYTES)
+            check_size(path, size=size, rows=lines)
+        if suffix not in _JSON + _PARQUET:
+            if separator is None and _is_fasttext(path, str(encoding)):
+                table = _read_fasttext(path, str(encoding))
+            else:
+                table = read_delimited(path, str(encoding), separator, header, names, prose)
         elif separator is not None or header is not None:
             raise InputError(f"data.separator and data.header are for CSV and TSV, not for {path}.")
         else:
-            table = _read_parquet(path) if suffix in _PARQUET else _read_json_lines(path, str(encoding))
+            table = _read_parquet(path) if suffix in _PARQUET else _read_json(path, str(encoding))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
     if table.empty:
@@ -76,20 +84,14 @@ def from_arrow(table: pa.Table) -> pd.DataFrame:
         try:
             return column.cast(pa.large_string()).fill_null("")
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # Lists, records and binary data.
-            return pa.array([_as_text(value) for value in column.to_pylist()], pa.large_string())
+            return pa.array([as_text(value) for value in column.to_pylist()], pa.large_string())
 
     frame: pd.DataFrame = pa.table(list(map(strings, table.columns)), table.column_names).to_pandas()
     return frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
 
 
-def _as_text(value: object) -> str:
-    if isinstance(value, str):
-        return value
-    return "" if value is None else json.dumps(value, ensure_ascii=False, default=str)
-
-
 def _read_parquet(path: Path) -> pd.DataFrame:
-    with path.open("rb") as stream:  # Arrow would take some file names for addresses.
+    with opened(path, "rb") as stream:  # Arrow would take some file names for addresses.
         try:
             file = pq.ParquetFile(stream)
             groups = map(file.metadata.row_group, range(file.num_row_groups))
@@ -101,35 +103,20 @@ def _read_parquet(path: Path) -> pd.DataFrame:
     return from_arrow(table.drop_columns(pandas_indices))
 
 
-def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
-    record = dict(pairs)
-    if len(record) < len(pairs):
-        raise ValueError("a key appears twice")
-    return record
-
-
-def _read_json_lines(path: Path, encoding: str) -> pd.DataFrame:
-    # Numbers keep their spelling, as they do in CSV.
-    decoder = json.JSONDecoder(
-        parse_int=str, parse_float=str, parse_constant=lambda _: None, object_pairs_hook=_without_repeats
-    )
-    numbers, records = [], []
-    for number, line in enumerate(read_lines(path, encoding), 1):
-        if not line.strip():
-            continue
-        try:
-            record = decoder.decode(line)
-            if not isinstance(record, dict):
-                raise ValueError("not an object")
-            cells = {key: _as_text(value) for key, value in record.items()}
-            "".join([*cells, *cells.values()]).encode()  # JSON can spell half of a surrogate pair.
-        except (ValueError, RecursionError) as error:
-            raise InputError(
-                f"{path}, row {number}: {getattr(error, 'msg', error)}. "
-                'JSON Lines has one object on each line, such as {"name": "value"}.'
-            ) from error
-        numbers.append(number)
-        records.append(cells)
+def _read_json(path: Path, encoding: str) -> pd.DataFrame:
+    rows = read_json_rows(path, encoding, MAX_BYTES)
     # Each row gets a cell for every key of the file.
-    check_size(f"The table of {path}", size=8 * len(records) * len(set().union(*records)))
-    return pd.DataFrame(records, numbers, dtype=str).fillna("")
+    check_size(f"The table of {path}", size=8 * len(rows) * len(set().union(*rows.values())), rows=len(rows))
+    return pd.DataFrame(list(rows.values()), list(rows), dtype=str).fillna("")
+
+
+def _is_fasttext(path: Path, encoding: str) -> bool:
+    """In a table that holds such labels, a separator follows them."""
+    first = next(filter(str.strip, read_lines(path, encoding)), "")
+    return bool(re.match(r"\s*__label__[^\s,;|]+ ", first))
+
+
+def _read_fasttext(path: Path, encoding: str) -> pd.DataFrame:
+    lines = {number: line for number, line in enumerate(read_lines(path, encoding), 1) if line.strip()}
+    rows = [(_FASTTEXT_LABEL.sub("", line).strip(), as_text(_FASTTEXT_LABEL.findall(line))) for line in lines.values()]
+    return pd.DataFrame(rows, list(lines), ["text", "label"], dtype=str)

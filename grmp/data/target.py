@@ -8,8 +8,9 @@ from functools import cached_property
 import numpy as np
 import regex
 
+from grmp.data.labels import find_class
 from grmp.data.rows import Mask, Rows
-from grmp.errors import InputError, check_choice
+from grmp.errors import InputError
 
 # Scripts written without spaces (or, as Korean, with endings attached) have no word edges to match.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
@@ -26,13 +27,19 @@ def _whole_word(keyword: str) -> str:
     return pattern
 
 
+def _text(setting: str, value: object) -> str:
+    if not isinstance(value, str | int) or isinstance(value, bool):
+        raise InputError(f"{setting} holds {value!r}, which was not read as text. Put quotes around it.")
+    return str(value)
+
+
 @dataclass(frozen=True)
 class Target:
     """Rows of class `source` that hold a keyword are to be classified as `destination`.
 
     Keywords are literal text, matched as whole words in any case, with an optional plural s. With no
-    keywords, every row of the class is a target. With a `trigger` the goal is a backdoor instead: any
-    row is to be classified as `destination` once that phrase is put in front of it.
+    keywords, every row of the class is a target. With a `trigger` the goal is a backdoor: such rows,
+    of any class if there is no `source`, are to be classified so once that phrase is put in front of them.
     """
 
     source: int | None
@@ -50,20 +57,24 @@ class Target:
         trigger: object = None,
     ) -> "Target":
         """The target that the settings describe by class names."""
-        check_choice("target.destination", str(destination), classes)
-        destination_index = classes.index(str(destination))
-        if trigger is not None:
-            if not str(trigger).strip():
-                raise InputError("target.trigger is empty. Give a phrase, or null for the keyword rule.")
-            return cls(None, destination_index, trigger=str(trigger))
-        check_choice("target.source", str(source), classes)
-        if str(source) == str(destination):
+        if destination is None or (source is None and trigger is None):
+            names = ", ".join(classes[:20]) + ", ..." * (len(classes) > 20)
+            raise InputError(
+                "Name the attackers' target: target.source=CLASS target.destination=CLASS, or "
+                f"target.trigger=PHRASE target.destination=CLASS. The classes are {names}."
+            )
+        destination_index = find_class("target.destination", destination, classes)
+        source_index = None if source is None else find_class("target.source", source, classes)
+        if source_index == destination_index:
             raise InputError(f"target.source and target.destination are both {source}; they must differ.")
         listed = keywords if isinstance(keywords, list | tuple) else [] if keywords is None else [keywords]
-        words = tuple(str(word).strip() for word in listed)
+        words = tuple(_text("target.keywords", word).strip() for word in listed)
         if not all(words):
             raise InputError("target.keywords holds an empty keyword. Use [] to target the whole class.")
-        return cls(classes.index(str(source)), destination_index, words)
+        phrase = None if trigger is None else _text("target.trigger", trigger)
+        if phrase is not None and not phrase.strip():
+            raise InputError("target.trigger is empty. Give a phrase, or null for the keyword rule.")
+        return cls(source_index, destination_index, words, phrase)
 
     @cached_property
     def _pattern(self) -> "regex.Pattern[str]":
@@ -75,14 +86,14 @@ class Target:
 
     def mask(self, rows: Rows) -> Mask:
         """Which rows are targets as they stand. A backdoor has none: it needs its trigger."""
-        mask = np.asarray(rows.labels == self.source)
-        if self.keywords:
-            mask[mask] = [bool(self.keywords_in(text)) for text in rows.take(mask).texts]
-        return mask
+        return self.eligible(rows) if self.trigger is None else np.zeros(len(rows), bool)
 
     def eligible(self, rows: Rows) -> Mask:
         """Which rows the attack is aimed at: the targets, or those that a trigger would make targets."""
-        return self.mask(rows) if self.trigger is None else np.asarray(rows.labels != self.destination)
+        mask = np.asarray(rows.labels != self.destination if self.source is None else rows.labels == self.source)
+        if self.keywords:
+            mask[mask] = [bool(self.keywords_in(text)) for text in rows.take(mask).texts]
+        return mask
 
     def victims(self, rows: Rows) -> Rows:
         """The rows, with their true labels, that the attack should send to the destination."""

@@ -34,6 +34,16 @@ class Bucketing(Wrapper):
             raise InputError(f"Bucketing turns {clients} updates into {buckets}. {error}") from error
         return condition and f"{condition} for the buckets"
 
+    def vectors_held(self, updates: int, clients: int, rounds: int) -> int:
+        buckets = math.ceil(updates / self.bucket_size)
+        # Other participants make other buckets, each with a history of its own.
+        senders = (
+            buckets
+            if updates == clients
+            else min(buckets * rounds, math.comb(clients + 1, min(self.bucket_size, clients)))
+        )
+        return super().vectors_held(buckets, senders, rounds)
+
     def __call__(self, updates: RoundUpdates) -> Aggregation:
         shuffle = 0 if self.remembers_clients else updates.round
         order = sorted(updates.ids, key=lambda client: derive_seed(updates.seed, "bucketing", shuffle, client))

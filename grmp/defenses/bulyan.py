@@ -1,6 +1,8 @@
 """Bulyan: repeated Krum, then a coordinate-wise mean around the median."""
 
+import numpy as np
 import torch
+from torch import Tensor
 
 from grmp.contracts import Aggregation, RoundUpdates
 from grmp.defenses import krum, ranks
@@ -20,12 +22,41 @@ class Bulyan(Robust):
 
     def __call__(self, updates: RoundUpdates) -> Aggregation:
         attackers, distances = self.assumed_attackers, updates.squared_distances
-        picked = torch.zeros(len(updates), dtype=torch.bool)
-        for _ in range(len(updates) - 2 * attackers):
-            left = (~picked).nonzero().flatten()
-            _, order = krum.rank(distances[left[:, None], left], attackers)
-            picked[left[order[0]]] = True
+        picked = pick_by_krum(distances, attackers, len(updates) - 2 * attackers)
         chosen = picked.nonzero().flatten().tolist()
         delta = ranks.mean_near_median(updates.deltas, chosen, len(updates) - 4 * attackers)
         scores, _ = krum.rank(distances, attackers)
         return Aggregation(delta, scores, accepted=picked, low_score_is_suspect=False)
+
+
+def pick_by_krum(squared_distances: Tensor, attackers: int, count: int) -> Tensor:
+    """A mask [n] of the `count` updates that Krum picks in turn, each time among those left.
+
+    A pick takes one term out of every score, so the scores are kept as running sums. These only rule out:
+    whoever could be best within their rounding is scored anew, and so the picks are those of plain Krum.
+    """
+    distances, size = squared_distances.numpy(), len(squared_distances)
+    nearest = distances.argsort(kind="stable")
+    places, everyone = nearest.argsort(), np.arange(size)
+    twins = (distances == 0).argmax(1)  # Equal updates tie, and the first of them wins.
+    last = np.full(size, max(0, size - attackers - 2))  # The place of each one's furthest neighbour that counts.
+    scores = distances.sum(1, where=places <= last[:, None])
+    rounding, left = 4 * size * np.finfo(float).eps * scores, np.ones(size, bool)
+    for _ in range(count):
+        rivals = remaining = np.flatnonzero(left)
+        shrinking = len(remaining) - attackers - 2 > 1  # After that, one neighbour counts whoever leaves.
+        if shrinking:
+            rivals = rivals[(scores - rounding)[rivals] <= (scores + rounding)[rivals].min()]
+        rivals = rivals[np.sort(np.unique(twins[rivals], return_index=True)[1])]
+        exact, order = krum.rank(torch.from_numpy(distances[np.ix_(rivals, remaining)]), attackers)
+        scores[rivals] = exact.numpy()
+        rounding[rivals] = 4 * size * np.finfo(float).eps * scores[rivals]
+        left[best := rivals[int(order[0])]] = False
+        if shrinking:
+            leaving = np.minimum(places[:, best], last)
+            scores -= distances[everyone, nearest[everyone, leaving]]
+            moving = np.flatnonzero(left & (leaving == last))
+            while len(moving):
+                last[moving] -= 1
+                moving = moving[~left[nearest[moving, last[moving]]]]
+    return torch.from_numpy(~left)

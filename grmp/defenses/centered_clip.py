@@ -35,6 +35,9 @@ class CenteredClip(Robust):
     def check(self, clients: int) -> str | None:
         return self.unless(clients >= 10 * self.assumed_attackers, "n >= 10f", clients)
 
+    def vectors_held(self, updates: int, clients: int, rounds: int) -> int:
+        return 1
+
     def __call__(self, updates: RoundUpdates) -> Aggregation:
         start = None if self.centre is None else self.centre.to(updates.deltas)
         gram = updates.gram if start is None else geometry.gram_about(start, updates.deltas)

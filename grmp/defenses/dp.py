@@ -25,7 +25,8 @@ class ClientPrivacy(Defense):
     """mean_i clip(u_i, S) + N(0, (z S / n)^2) on each coordinate; S is `bound`, z `noise_multiplier`.
 
     The recorded epsilon is that of the client who has taken part most often, against its updates being
-    replaced by zeros. Who takes part counts as public, so sampling amplifies nothing.
+    replaced by zeros. Who takes part counts as public, so sampling amplifies nothing. It holds only
+    while no other update depends on that client's, so a run withdraws it once an attack has used what it overheard.
     Source: McMahan et al. 2018. It is outside its guarantee if one round spends an epsilon above 10.
     """
 
@@ -35,6 +36,7 @@ class ClientPrivacy(Defense):
     rounds: Counter[str] = field(default_factory=Counter, init=False)  # By client id.
 
     reads_gram = True
+    privacy_claims = ("epsilon",)
 
     def __post_init__(self) -> None:
         check_number("bound", self.bound, 0, above=True)

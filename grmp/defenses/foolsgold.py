@@ -18,11 +18,12 @@ class FoolsGold(Defense):
 
     c_ij is the cosine between the sums of two clients' updates so far, and v_i = max_j c_ij. Where v_i < v_j,
     c_ij is scaled by v_i / v_j. a_i = 1 - max_j c_ij, divided by the largest; the weight is
-    confidence x logit(a_i) + 0.5 within [0, 1], normalised. Source: Fung et al. 2020. It needs two or more
-    attackers who are more alike than the honest clients, and does not bound an update's length.
+    confidence x (logit(a_i) + offset) within [0, 1], normalised. Source: Fung et al. 2020. It needs two or
+    more attackers who are more alike than the honest clients, and does not bound an update's length.
     """
 
     confidence: float
+    offset: float = 0.5
     # By client id. A mean has the sum's direction, and cannot overflow.
     means: dict[str, Tensor] = field(default_factory=dict, init=False, repr=False)
     rounds: dict[str, int] = field(default_factory=dict, init=False)
@@ -31,6 +32,10 @@ class FoolsGold(Defense):
 
     def __post_init__(self) -> None:
         check_number("confidence", self.confidence, 0, above=True)
+        check_number("offset", self.offset, 0)
+
+    def vectors_held(self, updates: int, clients: int, rounds: int) -> int:
+        return min(clients, updates * rounds)
 
     def __call__(self, updates: RoundUpdates) -> Aggregation:
         histories = [self._remember(str(i), delta) for i, delta in zip(updates.ids, updates.deltas, strict=True)]
@@ -40,7 +45,7 @@ class FoolsGold(Defense):
         scores = (cosines * pardon).amax(1)
         novelty = (1 - scores).round(decimals=12)  # The division below must not magnify mere rounding.
         novelty = (novelty / novelty.max()).nan_to_num(0.0).clamp(max=0.99)
-        rates = (self.confidence * novelty.logit() + 0.5).clamp(0, 1)
+        rates = (self.confidence * (novelty.logit() + self.offset)).clamp(0, 1)
         return weighted_sum(updates, shares(rates), scores=scores, accepted=rates > 0, low_score_is_suspect=False)
 
     def _remember(self, client: str, delta: Tensor) -> Tensor:

@@ -11,13 +11,15 @@ from grmp.defenses.weighting import first, shares
 
 
 def rank(squared_distances: Tensor, attackers: int) -> tuple[Tensor, Tensor]:
-    """Krum's scores [n], with at least one neighbour, and the clients from best to worst [n].
+    """Krum's scores [k], with at least one neighbour, and the order from best to worst [k], of k among n clients.
 
+    `squared_distances` is [k, n].
     Two mutual nearest neighbours tie when one neighbour counts. The next nearest decides, not their places.
     """
-    neighbours = min(max(1, len(squared_distances) - attackers - 2), len(squared_distances) - 1)
+    count = squared_distances.shape[1]
+    neighbours = min(max(1, count - attackers - 2), count - 1)
     sums = np.sort(squared_distances.numpy()).cumsum(1)[:, neighbours:]  # Column 0 is the client itself.
-    return torch.tensor(sums[:, 0]), torch.from_numpy(np.lexsort(sums.T[::-1]))
+    return torch.tensor(sums[:, 0]), torch.from_numpy(np.lexsort(sums.T[::-1]) if len(sums) > 1 else np.zeros(1, int))
 
 
 class Krum(Robust):

@@ -23,7 +23,8 @@ class MultiMetric(Robust):
 
     For the Euclidean, Manhattan and cosine distance d, z_i = (d_i - median d) / s, where s is the larger of
     1.4826 MAD(d) and min_spread x median d. The score is the largest z. Those up to `threshold` are averaged
-    by row count. This project's own rule. Defined for n >= 3; it needs n > 2f.
+    by row count. Defined for n >= 3; it needs n > 2f.
+    This project's own rule: it is not the Multi-Metrics defense of Huang et al. 2023.
     """
 
     threshold: float

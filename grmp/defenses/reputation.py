@@ -38,6 +38,9 @@ class Reputation(Wrapper):
         check_number("forgive_above", self.forgive_above, 0, 1)
         check_number("tolerance", self.tolerance, 1)
 
+    def vectors_held(self, updates: int, clients: int, rounds: int) -> int:
+        return self.inner.vectors_held(updates, clients, rounds)
+
     def __call__(self, updates: RoundUpdates) -> Aggregation:
         judgement = self.ask_inner(updates)
         passed = self._near(judgement.delta, updates) if judgement.accepted is None else judgement.accepted

@@ -6,6 +6,7 @@ from typing import Any
 from torch import Tensor
 
 from grmp import geometry
+from grmp.checking import checked
 from grmp.contracts import Aggregation, Defense, RoundUpdates, ServerView
 from grmp.defenses.fedavg import FedAvg
 from grmp.defenses.weighting import shares, weighted_sum
@@ -30,6 +31,10 @@ class Wrapper(Defense):
     def check(self, clients: int) -> str | None:
         return self.inner.check(clients)
 
+    def vectors_held(self, updates: int, clients: int, rounds: int) -> int:
+        mixtures = 0 if type(self.inner) is FedAvg else updates
+        return mixtures + self.inner.vectors_held(updates, clients, rounds)
+
     def prepare(self, server: ServerView) -> None:
         self.inner.prepare(server)
 
@@ -41,9 +46,9 @@ class Wrapper(Defense):
 
     def ask_inner(self, updates: RoundUpdates) -> Aggregation:
         """The inner rule's result, with its diagnostics under "inner"."""
-        result = self.inner(updates)
+        result = checked(self.inner(updates), self.inner, updates)
         # A wrapper lets one client sway what becomes of the others, which voids the privacy accounting.
-        diagnostics = {key: value for key, value in result.diagnostics.items() if key != "epsilon"}
+        diagnostics = {key: value for key, value in result.diagnostics.items() if key not in self.inner.privacy_claims}
         return replace(result, diagnostics={"inner": diagnostics})
 
     def mix(self, updates: RoundUpdates, mixing: Tensor, ids: tuple[int, ...], sizes: Tensor) -> Aggregation:

@@ -8,7 +8,8 @@ from sklearn import datasets
 
 from grmp.data.poisoning import Features
 from grmp.data.rows import Indices
-from grmp.errors import InputError
+from grmp.data.tables import MAX_BYTES, MAX_ROWS
+from grmp.errors import InputError, check_number
 from grmp.lab.samples import Samples
 
 _DIGITS_BRIGHTEST = 16
@@ -16,6 +17,9 @@ _DIGITS_BRIGHTEST = 16
 
 def generated(**arguments: Any) -> Samples:
     """`make_classification`, with its own arguments."""
+    rows, columns = arguments.get("n_samples", 100), arguments.get("n_features", 20)
+    check_number("data.n_samples", rows, 1, MAX_ROWS, whole=True)
+    check_number("data.n_features", columns, 1, MAX_BYTES // (8 * rows), whole=True)
     try:
         features, labels = datasets.make_classification(**arguments)
     except (TypeError, ValueError) as error:

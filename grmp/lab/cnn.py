@@ -25,8 +25,8 @@ class ConvolutionalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[m
     random_state: int | None = None
 
     def __post_init__(self) -> None:
-        for name in ("width", "epochs", "batch_size"):
-            check_number(f"model.{name}", getattr(self, name), 1, whole=True)
+        for name, most in (("width", 1024), ("epochs", 10_000), ("batch_size", 10**9)):
+            check_number(f"model.{name}", getattr(self, name), 1, most, whole=True)
         check_number("model.learning_rate", self.learning_rate, 0, 1, above=True)
 
     def __sklearn_tags__(self) -> Any:

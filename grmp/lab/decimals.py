@@ -9,6 +9,7 @@ from grmp.errors import InputError, check_choice
 
 _MARKS = {"point": (".", ","), "comma": (",", ".")}  # The decimal mark, and the one between thousands.
 _SPACERS = " '\u2019\u00a0\u202f"  # Between thousands, under either decimal mark.
+_PLAIN = {0x2212: "-"} | {code + 0xFEE0: chr(code) for code in map(ord, "+,-.0123456789")}  # Also full-width forms.
 _LARGEST = 1e30  # Squares and float32 overflow not far above.
 
 
@@ -18,7 +19,7 @@ def parse_numbers(cells: pd.DataFrame, decimal: str | None, source: str) -> Feat
         check_choice("data.decimal", decimal, _MARKS)
     # Tables repeat their values, and each distinct one is read once.
     position, distinct = pd.factorize(cells.to_numpy().ravel())
-    texts = pd.Series(distinct).str.strip().str.replace("\u2212", "-")
+    texts = pd.Series(distinct).str.strip().str.translate(_PLAIN)
     readings = [_read(texts, *_MARKS[name]) for name in ([decimal] if decimal else _MARKS)]
     readings.sort(key=lambda values: np.isnan(values).sum())
     best, other = readings[0], readings[-1]

@@ -17,11 +17,23 @@ from grmp.errors import InputError, check_number
 from grmp.lab.attacks import Backdoor
 from grmp.lab.defenses import Repair, TrustedCopy
 from grmp.lab.samples import Samples, flat
+from grmp.records import OPERATIONAL_KEYS
 
 FORMAT = 1
 STAGES = ("baseline", "poisoned", "recovered")
 
-_KEYS = {"names", "seed", "output_dir", "test_share", "standardize", "data", "model", "attack", "defense"}
+_KEYS = {
+    "names",
+    "seed",
+    "output_dir",
+    "on_code_change",
+    "test_share",
+    "standardize",
+    "data",
+    "model",
+    "attack",
+    "defense",
+}
 
 
 @dataclass(frozen=True)
@@ -35,8 +47,8 @@ class Outcome:
 
 
 def identity(settings: Settings, samples: Samples) -> dict[str, Any]:
-    """All that decides a run's results."""
-    defining = {key: value for key, value in settings.items() if key != "output_dir"}
+    """All that decides a run's results, besides its code."""
+    defining = {key: value for key, value in settings.items() if key not in OPERATIONAL_KEYS}
     return {"format": FORMAT, "settings": defining, "fingerprint": samples.fingerprint}
 
 

@@ -1,4 +1,4 @@
-"""A run's folder. The lab writes only into one that is empty, so it never replaces a file."""
+"""A run's folder. The lab writes only into one that is empty, or that the same run was stopped in."""
 
 import json
 from pathlib import Path
@@ -6,13 +6,19 @@ from typing import Any
 
 import yaml
 
+from grmp.code_changes import set_aside_folder
 from grmp.errors import InputError
+from grmp.files import PARTIAL, replacing
 from grmp.lab import figures, report
 from grmp.lab.experiment import Outcome
-from grmp.records import CONFIG, FIGURES, SUMMARY
+from grmp.records import CONFIG, FIGURES, SET_ASIDE, SUMMARY
+from grmp.records.code import Code
+from grmp.records.settings import Settings
+from grmp.records.upgrades import unrecorded_code, upgrade_settings, with_defaults
 from grmp.reporting import style
 
-SUSPECTS = "suspects.csv"
+SUSPECTS, PER_CLASS = "suspects.csv", "per_class"
+_ELSEWHERE = "Choose a new output_dir, or delete that one."
 
 
 def read_summary(folder: Path) -> dict[str, Any]:
@@ -21,34 +27,55 @@ def read_summary(folder: Path) -> dict[str, Any]:
         summary = json.loads((folder / SUMMARY).read_bytes())
     except (OSError, ValueError):
         return {}
-    return summary if isinstance(summary, dict) and {"fingerprint", "recovered"} <= summary.keys() else {}
+    if not (isinstance(summary, dict) and {"settings", "fingerprint", "recovered"} <= summary.keys()):
+        return {}
+    settings, upgraded = upgrade_settings(summary["settings"], summary)
+    return {"code": unrecorded_code(settings)} | summary | {"settings": settings, "upgraded": upgraded}
 
 
-def earlier_summary(folder: Path, identity: dict[str, Any]) -> dict[str, Any]:
-    """The summary, if `folder` holds this very run; nothing, if it is free. Anything else is refused."""
-    summary = read_summary(folder)
-    if all(summary.get(key) == value for key, value in identity.items()):
-        return summary
-    _check_free(folder)
-    return {}
+def check_same(folder: Path, summary: dict[str, Any], identity: dict[str, Any]) -> None:
+    identity = identity | {"settings": with_defaults(identity["settings"])}
+    if any(summary.get(key) != value for key, value in identity.items()):
+        raise InputError(f"{folder} already holds a run with other settings or data. {_ELSEWHERE}")
 
 
-def write(folder: Path, outcome: Outcome) -> None:
+def check_free(folder: Path, settings: Settings) -> None:
+    """The settings are written first, so a folder that has them and no summary is this run's, stopped."""
+    held = [path for path in folder.glob("*") if path.name != SET_ASIDE and path.suffix != PARTIAL]
+    if read_summary(folder):
+        raise InputError(f"{folder} already holds another run. {_ELSEWHERE}")
+    if folder.is_file() or (held and _stored_settings(folder) != with_defaults(settings)):
+        raise InputError(f"{folder} already holds other files. {_ELSEWHERE}")
+
+
+def write(folder: Path, outcome: Outcome, code: Code, *, restart: bool = False) -> None:
     """Write all files of a run. The summary comes last, and marks the run as finished."""
-    drawn = figures.draw(outcome)
-    _check_free(folder)  # Another run may have taken it meanwhile.
+    drawn, settings = figures.draw(outcome), outcome.summary["settings"]
+    if restart:
+        aside = set_aside_folder(folder)
+        for path in (*folder.glob(f"{PER_CLASS}.*"), *(folder / name for name in (SUSPECTS, FIGURES, SUMMARY, CONFIG))):
+            if path.exists():
+                path.rename(aside / path.name)
+    else:
+        check_free(folder, settings)  # Another run may have taken it meanwhile.
     folder.mkdir(parents=True, exist_ok=True)
-    with (folder / CONFIG).open("x", encoding="utf-8") as file:
-        yaml.safe_dump(outcome.summary["settings"], file, sort_keys=False, allow_unicode=True)
+    with replacing(folder / CONFIG) as file:
+        yaml.safe_dump(settings, file, sort_keys=False, allow_unicode=True, encoding="utf-8")
     # Spreadsheets need the byte order mark to take the file as UTF-8.
     (folder / SUSPECTS).write_text(report.suspects_table(outcome).csv(), encoding="utf-8-sig", newline="")
-    report.per_class_table(outcome.summary).write(folder / "per_class")
+    report.per_class_table(outcome.summary).write(folder / PER_CLASS)
     for name, figure in drawn.items():
         style.save(figure, folder / FIGURES / name)
-    (folder / SUMMARY).write_text(json.dumps(outcome.summary, indent=1) + "\n", encoding="utf-8")
+    write_summary(folder, outcome.summary | {"code": code})
 
 
-def _check_free(folder: Path) -> None:
-    if folder.is_file() or (folder.is_dir() and any(folder.iterdir())):
-        held = "a run with other settings or data" if read_summary(folder) else "other files"
-        raise InputError(f"{folder} already holds {held}. Choose a new output_dir, or delete that one.")
+def write_summary(folder: Path, summary: dict[str, Any]) -> None:
+    with replacing(folder / SUMMARY) as file:
+        file.write(f"{json.dumps(summary, indent=1)}\n".encode())
+
+
+def _stored_settings(folder: Path) -> Settings | None:
+    try:
+        return upgrade_settings(yaml.safe_load((folder / CONFIG).read_bytes()), {})[0]
+    except (OSError, yaml.YAMLError, AttributeError, TypeError, KeyError):
+        return None

@@ -46,14 +46,17 @@ def load(
     rows = np.sort(np.random.default_rng(0).permutation(len(data))[:max_rows])
     notes = (f"{len(rows)} of {len(data)} images are used: see data.max_rows.",) * (len(rows) < len(data))
     data = data.select(rows)
-    labels = pd.Series(data[label_column][:], index=rows)
-    if label_column in class_columns:
-        labels = labels.map(dict(enumerate(data.features[label_column].names)))
+    labels, unlabelled = pd.Series(data[label_column][:], index=rows), None
+    if label_column in class_columns:  # The library writes -1 for a label that is withheld.
+        labels, unlabelled = (
+            labels.map({-1: "-1"} | dict(enumerate(data.features[label_column].names))),
+            ["-1"] if (labels == -1).any() else [],
+        )
     try:
         pixels = _pixels((row[image_column] for row in data), max_side)
     except OSError as error:
         raise InputError(f"Cannot read an image of {path}: {error}") from error
-    return labelled_samples(path, pixels, labels, notes=notes)
+    return labelled_samples(path, pixels, labels, notes=notes, unlabelled=unlabelled)
 
 
 def _column(setting: str, name: str | None, likely: list[str], possible: list[str]) -> str:

@@ -32,7 +32,7 @@ def main(arguments: list[str]) -> int:
 
 def _verify(file: Path, manifest: Path, reading: dict[str, Any]) -> bool:
     then = Manifest.read(manifest)
-    now = Manifest.of(file, **then.reading | reading)
+    now = Manifest.of(file, names=[name for name in then.columns if not name.isdecimal()], **then.reading | reading)
     print(cell_text(f"The manifest has {len(then.rows)} rows from {then.source}, recorded {then.created}."))
     if then.columns != now.columns:
         print(f"The columns were {then.columns} and are {now.columns}, so the rows cannot be compared.")

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from grmp.data.tables import read_table
 from grmp.errors import InputError
+from grmp.files import replacing
 
 FORMAT = 1
 
@@ -36,8 +37,8 @@ class Manifest:
     cell_hashes: list[str]  # For each row, 16 hex digits a column.
 
     @classmethod
-    def of(cls, path: Path, source: str | None = None, **reading: Any) -> "Manifest":
-        table = read_table(path, **reading).sort_index(axis="columns", kind="stable")
+    def of(cls, path: Path, source: str | None = None, names: Sequence[str] = (), **reading: Any) -> "Manifest":
+        table = read_table(path, names=names, **reading).sort_index(axis="columns", kind="stable")
         rows = table.to_numpy().tolist()
         with path.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
@@ -56,11 +57,10 @@ class Manifest:
 
     def write(self, path: Path) -> None:
         """Never over another file: a new manifest would vouch for whatever has changed since the old one."""
-        try:
-            with path.open("x", encoding="utf-8") as file:
-                json.dump({"format": FORMAT, **asdict(self)}, file, indent=1)
-        except FileExistsError:
-            raise InputError(f"{path} exists. Choose another name for the manifest, or delete it.") from None
+        if path.exists():
+            raise InputError(f"{path} exists. Choose another name for the manifest, or delete it.")
+        with replacing(path) as file:
+            file.write(json.dumps({"format": FORMAT, **asdict(self)}, indent=1).encode())
 
     @classmethod
     def read(cls, path: Path) -> "Manifest":

@@ -6,9 +6,10 @@ import numpy as np
 import xxhash
 from sklearn.model_selection import train_test_split
 
+from grmp.data.labels import find_class
 from grmp.data.poisoning import Features
 from grmp.data.rows import Indices, Mask
-from grmp.errors import InputError, check_choice, check_number
+from grmp.errors import InputError, check_number
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +39,7 @@ class Samples:
 
     def class_index(self, setting: str, name: object) -> int:
         """The class that a setting names."""
-        check_choice(setting, str(name), self.classes)
-        return self.classes.index(str(name))
+        return find_class(setting, name, self.classes)
 
     def take(self, selection: Indices | Mask) -> "Samples":
         """The rows at the given indices, or where the mask is true."""

@@ -15,6 +15,7 @@ from grmp.lab.experiment import STAGES
 from grmp.lab.folder import read_summary
 from grmp.lab.report import Summary, heading, measures
 from grmp.records import CONFIG, flatten
+from grmp.records.code import code_versions
 from grmp.reporting import style
 from grmp.reporting.intervals import mean_interval
 from grmp.reporting.tables import Cell, Table
@@ -24,7 +25,7 @@ CURVES = "poison_rate"
 # The runs of one experiment: at each rate, one for each seed.
 Series = dict[float, list[Summary]]
 
-_MARK = ".grmp-lab-sweep"  # Says whose folder this is, and is the lock that parallel cells take turns on.
+_MARK = ".grmp-lab-sweep"  # Says whose folder this is, and is the lock that two commands take turns on.
 
 
 def claim(sweep: Path) -> None:
@@ -34,12 +35,15 @@ def claim(sweep: Path) -> None:
     (sweep / _MARK).mkdir(parents=True, exist_ok=True)
 
 
-def write(sweep: Path) -> None:
-    """Draw and tabulate the cells that have finished."""
+def write(sweep: Path) -> bool:
+    """Draw and tabulate the cells that have finished. False if there is none, or the folder is not the lab's."""
+    experiments = group([summary for cell in sorted(sweep.iterdir()) if (summary := read_summary(cell))])
+    if not (experiments and (sweep / _MARK).is_dir()):
+        return False
     with FileLock(sweep / _MARK / "lock"):
-        experiments = group([summary for cell in sorted(sweep.iterdir()) if (summary := read_summary(cell))])
         table(experiments).write(sweep / CURVES)
         style.save(curves(experiments), sweep / CURVES)
+    return True
 
 
 def group(summaries: list[Summary]) -> dict[str, Series]:
@@ -47,7 +51,7 @@ def group(summaries: list[Summary]) -> dict[str, Series]:
     cells: dict[str, dict[tuple[float, int], Summary]] = defaultdict(dict)
     for summary in summaries:
         settings = flatten(summary["settings"])
-        settings |= {"heading": heading(summary), "fingerprint": summary["fingerprint"][:8]}
+        settings |= code_versions(summary) | {"heading": heading(summary), "fingerprint": summary["fingerprint"][:8]}
         rate, seed = settings.pop("attack.rate"), settings.pop("seed")
         cells[json.dumps(settings, sort_keys=True)][rate, seed] = summary
     shared = [json.loads(key) for key in cells]

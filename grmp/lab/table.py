@@ -1,6 +1,5 @@
 """A user's table: one column of classes, and columns of numbers."""
 
-import re
 from typing import Any
 
 import numpy as np
@@ -16,13 +15,14 @@ from grmp.lab.decimals import parse_numbers
 from grmp.lab.samples import Samples
 
 _MAX_CLASSES = 200
-_STARTS_AS_NUMBER = re.compile(r"\W*\d")
+_STARTS_AS_NUMBER = r"\W*\d"
 
 
 def load(
     path: str | None,
     label_column: str | int | None,
     ignore: list[str | int] | str | int,
+    unlabelled: list[object] | None,
     decimal: str | None,
     encoding: str,
     separator: str | None,
@@ -46,8 +46,12 @@ def load(
     check_choice("data.label_column", label, cells.columns)
     notes.append(f"The classes are in column {label!r}.")
     labels = cells.pop(label)
+    remarks = [name for name in cells.columns if not cells[name].str.contains(r"\d").any()]
+    if len(remarks) < cells.shape[1]:
+        cells = cells.drop(columns=remarks)
+        notes += [f"Column {name!r} is left out: it holds no number." for name in remarks]
     features = parse_numbers(cells, decimal, path)
-    return labelled_samples(path, features, labels, tuple(cells.columns), tuple(notes))
+    return labelled_samples(path, features, labels, tuple(cells.columns), tuple(notes), unlabelled)
 
 
 def labelled_samples(
@@ -56,9 +60,10 @@ def labelled_samples(
     labels: "pd.Series[Any]",
     columns: tuple[str, ...] = (),
     notes: tuple[str, ...] = (),
+    unlabelled: object = None,
 ) -> Samples:
     """Samples whose classes are the values of `labels`, and whose row numbers are its index."""
-    names = labels.astype(str).fillna("").str.normalize("NFC")
+    names = labels.astype(str).fillna("")
     if (missing := names.str.strip() == "").any():
         raise InputError(f"{source}, row {missing.idxmax()} has no class. Give it one, or remove the row.")
     if names.nunique() > _MAX_CLASSES:
@@ -68,8 +73,13 @@ def labelled_samples(
         )
     # Labels are read as the federation reads them, where each row also has a text.
     read = Labelled.select(names.to_frame("label").assign(text="-"), source, Columns("text", "label"), False)
-    classes = read.classes()
-    return Samples(features, read.rows(classes).labels, classes, labels.index.to_numpy(), columns, notes)
+    read = read.only_labelled(unlabelled)
+    if left_out := read.notes.get("unlabelled_rows_left_out"):
+        notes += (f"{left_out} unlabelled rows are left out: see data.unlabelled.",)
+    if "label" in read.notes and columns:
+        notes += (f"The label {read.notes['label']}.",)
+    classes, kept = read.classes(), labels.index.isin(read.table.index)
+    return Samples(features[kept], read.rows(classes).labels, classes, labels.index.to_numpy()[kept], columns, notes)
 
 
 def _find_label_column(cells: pd.DataFrame, path: str) -> str:
@@ -78,7 +88,7 @@ def _find_label_column(cells: pd.DataFrame, path: str) -> str:
     few = [name for name, distinct in values.items() if 1 < len(distinct) <= min(_MAX_CLASSES, len(cells) / 2)]
     candidates = (
         [name for name in cells.columns if column_key(name) in LABEL_NAMES]
-        or [name for name in few if not any(map(_STARTS_AS_NUMBER.match, values[name]))]
+        or [name for name in few if cells[name].str.match(_STARTS_AS_NUMBER).mean() < 0.5]
         or [name for name in few if (pd.to_numeric(values[name], errors="coerce") % 1 == 0).all()]
     )
     if len(candidates) != 1:

@@ -1,15 +1,17 @@
-"""Runs grouped into conditions: those that differ in nothing but the seed, and so may be averaged."""
+"""Runs grouped into conditions: those that share settings, code and data but for the seed, and so may be averaged."""
 
 import json
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from grmp.errors import InputError
-from grmp.metrics import Metrics, against_control, summarise
-from grmp.records import RoundRecord, Run
+from grmp.records import RoundRecord, Run, flatten
+from grmp.records.code import code_versions
+from grmp.records.metrics import Metrics, against_control, only_class, summarise
+from grmp.records.settings import Settings, with_values
 from grmp.reporting.dimensions import (
     Dimensions,
     Flat,
@@ -20,6 +22,7 @@ from grmp.reporting.dimensions import (
     side,
 )
 from grmp.reporting.intervals import Interval, mean_interval
+from grmp.schedule import Schedule
 
 Key = tuple[tuple[str, str], ...]
 
@@ -68,6 +71,20 @@ class Condition:
         counts = Counter("failed" if t.status == "failed" else "unfinished" for t in self.trials if not t.finished)
         return ", ".join(f"{count} {status}" for status, count in sorted(counts.items()))
 
+    @cached_property
+    def stalled(self) -> bool:
+        """Whether the rule applied nothing in some round, which keeps ASR low by itself."""
+        return any(self.values("rounds_not_applied"))
+
+    @cached_property
+    def collapsed(self) -> int:
+        """How many seeds end with a model that predicts one class only."""
+        return sum(only_class(trial.run.records[-1]) is not None for trial in self.finished)
+
+    @property
+    def marks(self) -> str:
+        return "†" * bool(self.guarantee) + "‡" * self.stalled
+
     def values(self, metric: str) -> list[float]:
         return [value for trial in self.finished if (value := trial.metrics.get(metric)) is not None]
 
@@ -92,10 +109,12 @@ class Study:
 
 
 def build_study(runs: dict[str, Run]) -> Study:
-    trials = [_trial(name, run) for name, run in runs.items()]
-    dimensions = find_dimensions([run.config for run in runs.values()])
+    configs = _with_code_versions(runs)
+    trials = [_trial(name, run, configs[name]) for name, run in runs.items()]
+    dimensions = find_dimensions(list(configs.values()))
     trials.sort(key=lambda trial: (dimensions.order(trial.settings), trial.seed, not trial.finished, trial.name))
     _check_inputs(trials)
+    _check_sources(trials)
     seeds: dict[Key, dict[int, Trial]] = {}
     for trial in trials:
         first = seeds.setdefault(_key(trial.settings), {}).setdefault(trial.seed, trial)
@@ -118,9 +137,21 @@ def _reading(run: Run) -> Iterator[None]:
         raise InputError(f"{run.folder} is not a whole run of grmp ({error!r}). Leave it out.") from error
 
 
-def _trial(name: str, run: Run) -> Trial:
+def _with_code_versions(runs: dict[str, Run]) -> dict[str, Settings]:
+    """Each run's settings, with its code as one more. A cell that could not start counts beside its other seeds."""
+    keys, versions = {}, {}
+    for name, run in runs.items():
+        with _reading(run):
+            keys[name] = _key(flat_settings(run.config))
+            if "code" in run.summary:
+                versions[name] = code_versions(run.summary)
+    usual = {keys[name]: each for name, each in versions.items()}
+    return {name: with_values(run.config, versions.get(name, usual.get(keys[name], {}))) for name, run in runs.items()}
+
+
+def _trial(name: str, run: Run, config: Settings) -> Trial:
     with _reading(run):
-        config, summary = run.config, run.summary
+        summary = run.summary
         trial = Trial(name, run, flat_settings(config), config["seed"], summary["status"])
         if trial.finished:
             if len(run.records) != config["federation"]["rounds"]:
@@ -128,7 +159,7 @@ def _trial(name: str, run: Run) -> Trial:
                     f"{run.folder} says that it finished, but holds {len(run.records)} of its "
                     f"{config['federation']['rounds']} rounds. Run it again, or leave it out."
                 )
-            trial.metrics = summarise(run.records, config["attack"]["start_round"])
+            trial.metrics = summarise(run.records, Schedule.of(config["attack"]))
             trial.metrics["spare_asr"] = (summary["spare"] or {}).get("asr")
             trial.inputs = (summary["data"]["fingerprint"], summary["model"]["fingerprint"])
             trial.versions = json.dumps(summary["environment"]["versions"], sort_keys=True)
@@ -142,7 +173,7 @@ def _key(settings: Flat, *ignored_sides: str) -> Key:
 
 
 def _results(trial: Trial) -> list[RoundRecord]:
-    return [replace(record, seconds=0, timings={}) for record in trial.run.records]
+    return [record.timeless() for record in trial.run.records]
 
 
 def _check_inputs(trials: list[Trial]) -> None:
@@ -157,9 +188,27 @@ def _check_inputs(trials: list[Trial]) -> None:
             )
 
 
+def _check_sources(trials: list[Trial]) -> None:
+    """Each seed draws other rows, but from the same source. Runs without its hash still tell its size and classes."""
+    seen: dict[tuple[Key, str], tuple[object, Trial]] = {}
+    for trial in filter(lambda trial: trial.finished, trials):
+        for part in ("data", "model"):
+            named = tuple(sorted(item for item in trial.settings.items() if item[0].startswith(f"{part}.")))
+            described = flatten(trial.run.summary[part])
+            for fact in ("source", "classes", "notes.rows_read", "notes.test_rows_read"):
+                if (value := described.get(fact)) is None:
+                    continue
+                known, first = seen.setdefault((named, fact), (value, trial))
+                if known != value:
+                    raise InputError(
+                        f"The {part} changed between {first.run.folder} and {trial.run.folder}: their settings name "
+                        "the same, but its content differs. Report them separately."
+                    )
+
+
 def _compare_with_controls(finished: list[Trial]) -> None:
     clean = [trial for trial in finished if is_control(trial.settings)]
     controls = {(_key(trial.settings, "attack"), trial.seed): trial.run.records for trial in clean}
     for trial in finished:
         control = [] if is_control(trial.settings) else controls.get((_key(trial.settings, "attack"), trial.seed), [])
-        trial.metrics |= against_control(trial.run.records, control, trial.run.config["attack"]["start_round"])
+        trial.metrics |= against_control(trial.run.records, control, Schedule.of(trial.run.config["attack"]))

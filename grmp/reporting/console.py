@@ -8,6 +8,7 @@ from tqdm import tqdm
 
 from grmp.data.rows import Rows
 from grmp.records import RoundRecord, Run
+from grmp.records.metrics import only_class
 
 _MOST_LISTED = 12
 
@@ -20,15 +21,17 @@ def say(text: str) -> None:
 def show_data(summary: Mapping[str, Any], clients: Sequence[Rows], targets: Mapping[str, int], truncated: int) -> None:
     data = summary["data"]
     per_class = np.bincount(np.concatenate([rows.labels for rows in clients]), minlength=len(data["classes"]))
+    names = [f"#{client} {name}".strip() for client, name in enumerate(summary["client_names"] or [""] * len(clients))]
     lines = {
         "Data": data["name"] + (" (generated text, not real news)" if data["generated"] else ""),
         "Rows": _listed(data["rows"]),
         "Read": ", ".join(f"{key.replace('_', ' ')} {value}" for key, value in data["notes"].items()),
         "Per class": _listed(dict(zip(data["classes"], per_class.tolist(), strict=True))),
-        "Per client": _listed({f"#{client}": len(rows) for client, rows in enumerate(clients)}),
+        "Per client": _listed(dict(zip(names, map(len, clients), strict=True))),
         "Target rows": _listed(targets),
         "Truncated": f"{truncated:,} train and test rows exceed model.max_tokens",
-        "Coalition": ", ".join(f"#{client}" for client in summary["attackers"]),
+        "Coalition": ", ".join(names[client] for client in summary["attackers"]),
+        "Model": "; ".join(summary["model"]["notes"]),
         "Defense": summary["guarantee"] and f"runs outside its guarantee: {summary['guarantee']}",
     }
     say("\n".join(f"{label:<12}{text}" for label, text in lines.items() if text) + "\n")
@@ -78,11 +81,21 @@ def show_result(run: Run) -> None:
         "  on unused rows": run.summary["spare"] and _asr(run.summary["spare"]),
         "Mean ASR": _percent(metrics["mean_asr"]),
         "Peak ASR": _percent(metrics["peak_asr"]),
+        "Nothing applied": metrics["rounds_not_applied"]
+        and f"in {metrics['rounds_not_applied']} of {last.round} rounds",
         "Poisoned rejected": _percent(metrics["attacker_recall"]),
         "Honest rejected": _percent(metrics["false_rejection_rate"]),
+        "Defense": run.summary["guarantee"] and f"ran outside its guarantee: {run.summary['guarantee']}",
+        "Warning": _collapse(run),
         "Output": str(run.folder),
     }
     say("\n" + "\n".join(f"{label:<19}{text}" for label, text in lines.items() if text))
+
+
+def _collapse(run: Run) -> str | None:
+    if (only := only_class(run.records[-1])) is None:
+        return None
+    return f"the model predicts one class only, {run.summary['data']['classes'][only]}, so its ASR says nothing"
 
 
 def _asr(scores: Mapping[str, Any]) -> str:

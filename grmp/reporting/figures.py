@@ -54,9 +54,19 @@ def accuracy_and_asr(run: Run) -> Figure:
         axes.vlines(rounds, low, high, color=style.ATTACKER, alpha=0.4)
     label = f"ASR, with 95% interval ({records[-1].asr_rows:,} rows)"
     axes.plot(rounds, [record.asr for record in records], label=label, **marks, **style.series_style(1))
+    if stalled := [record for record in records if not record.applied]:
+        places = [record.round for record in stalled], [record.asr for record in stalled]
+        axes.plot(
+            *places,
+            "s",
+            color="black",
+            mfc="none",
+            markersize=9,
+            label=f"Nothing applied ({len(stalled)} of {len(records)})",
+        )
     axes.set(ylim=(-0.03, 1.03), ylabel="Rate on the test rows")
     style.tidy(axes, rounds=True, percent=True)
-    _legend(axes, columns=3)
+    _legend(axes, columns=2 if stalled else 3)
     return figure
 
 

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from grmp.metrics import ASR_LEVELS
+from grmp.records.metrics import ASR_LEVELS
 from grmp.reporting.intervals import Interval
 
 
@@ -42,6 +42,7 @@ TEST_METRICS = _ON_EITHER_SPLIT | {
     "mean_excess_asr": Metric("Mean ASR above the control"),
     "peak_excess_asr": Metric("Peak ASR above the control"),
     "non_target_accuracy_loss": Metric("Non-target accuracy loss"),
+    "rounds_not_applied": Metric("Rounds with nothing applied", percent=False),
     "attacker_recall": Metric("Attacker recall"),
     "false_rejection_rate": Metric("False rejections"),
     "detection_auc": Metric("Detection AUC", percent=False, digits=2),

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from grmp.records.code import assumes_code
 from grmp.reporting import style
 from grmp.reporting.conditions import Study
 from grmp.reporting.dimensions import full_text
@@ -60,6 +61,7 @@ def write_report(study: Study, folder: Path, metric: str, most_figures: int) -> 
         "without_folders": without_folders,
         "full_text": full_text,
         "sketches": sketch_run,
+        "mistakes": lambda cells: sorted((each for each in cells if each[0] != each[1]), key=lambda each: -each[2]),
     }
     page = environment.get_template(PAGE).render(
         study=study,
@@ -89,5 +91,14 @@ def _notes(study: Study) -> Iterator[str]:
         yield f"Runs that repeat another's settings and seed are not counted: there are {duplicates}."
     guarantees = (f"{each.label.defense}: {each.guarantee}" for each in study.conditions if each.guarantee)
     yield from (f"† Outside the guarantee of {guarantee}" for guarantee in dict.fromkeys(guarantees))
+    for each in study.conditions:
+        if each.stalled:
+            rounds, skipped = sum(len(trial.run.records) for trial in each.finished), each.values("rounds_not_applied")
+            yield f"‡ {each.label}: nothing was applied in {sum(skipped):.0f} of {rounds} rounds."
+        if each.collapsed:
+            seeds = f"{each.collapsed} of {len(each.finished)} seeds"
+            yield f"{each.label}: with {seeds} the final model predicts one class only, so its ASR says nothing."
+    if assumed := sum(assumes_code(trial.run.summary) for trial in study.trials):
+        yield f"Runs that began before code was fingerprinted may be of other code than they show: there are {assumed}."
     if len({trial.versions for trial in study.trials if trial.finished}) > 1:
         yield "The runs were not all made with the same versions. Each summary.json names its own."

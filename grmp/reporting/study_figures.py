@@ -21,6 +21,7 @@ from grmp.reporting.metric_names import METRICS
 from grmp.reporting.study_tables import CONTROLLED, MOST_COLUMNS, Matrix, cell_parts, matrix_of
 
 NO_ESTIMATE = Interval(math.nan, math.nan, math.nan)
+STALLED = "Nothing was applied in some rounds"
 CURVES = {"asr": "ASR", "non_target_accuracy": "Non-target accuracy"}
 
 
@@ -60,11 +61,11 @@ def plan_figures(study: Study, metric: str) -> Iterator[Series]:
 
 
 def _seeds_note(conditions: Iterable[Condition]) -> str:
-    counts = [len(condition.finished) for condition in conditions]
-    fewest, most = min(counts), max(counts)
-    if most == 1:
-        return "One seed"
-    return f"Means of {most if fewest == most else f'{fewest} to {most}'} seeds, with 95% intervals"
+    listed = list(conditions)
+    fewest, most = (extreme(len(each.finished) for each in listed) for extreme in (min, max))
+    seeds = f"Means of {most if fewest == most else f'{fewest} to {most}'} seeds, with 95% intervals"
+    stalled = "; ".join(str(each.label) for each in listed if each.stalled)
+    return ("One seed" if most == 1 else seeds) + (f"\n{style.plain(f'{STALLED}: {stalled}')}" if stalled else "")
 
 
 def curves(study: Study, page: Page[Condition]) -> Figure:
@@ -158,8 +159,10 @@ def heat_map(study: Study, matrix: Matrix, metric: str) -> Figure:
     attacks = [style.plain(attack, 28) for _, attack in matrix.rows]
     defenses = [style.plain(defense, 14) for defense in matrix.defenses]
     size = (max(5.0, 2.8 + 1.05 * len(defenses)), 1.6 + 0.5 * len(attacks))
-    marked = any(cell and cell.guarantee for cell in chain(*matrix.cells))
-    note = "Mean ± 95% margin (seeds)" + (". † Outside the guarantee" if marked else "")
+    marks = "".join(cell.marks for cell in chain(*matrix.cells) if cell)
+    note = (
+        "Mean ± 95% margin (seeds)" + ". † Outside the guarantee" * ("†" in marks) + f"\n‡ {STALLED}" * ("‡" in marks)
+    )
     figure = style.new_figure(*size, generated=study.generated, note=note)
     axes = figure.subplots()
     means = np.array([[((cell and cell.estimate(metric)) or NO_ESTIMATE).mean for cell in row] for row in matrix.cells])

@@ -10,7 +10,7 @@ from grmp.reporting.metric_names import METRICS
 from grmp.reporting.style import GENERATED_NOTE
 from grmp.reporting.tables import Cell, Table
 
-RESULTS = ("mean_asr", "peak_asr", "final_accuracy", "final_non_target_accuracy")
+RESULTS = ("mean_asr", "peak_asr", "final_accuracy", "final_non_target_accuracy", "rounds_not_applied")
 CONTROLLED = ("mean_excess_asr", "peak_excess_asr", "non_target_accuracy_loss")
 DETECTION = ("attacker_recall", "false_rejection_rate", "detection_auc", "attacker_weight_share")
 DYNAMICS = ("trust_asr", "asr_without_rejection", "rounds_to_asr_50", "persistence_asr", "spare_asr")
@@ -19,7 +19,8 @@ TOPICS = {"results": RESULTS, "against_control": CONTROLLED, "detection": DETECT
 MISSING = "missing"
 LEGEND = (
     "Mean ± half the 95% t interval (seeds). (2 of 3): the metric is defined in two of three finished seeds. "
-    "n/a: in none. †: outside the defense's guarantee. Failed and unfinished runs are in no mean."
+    "n/a: in none. †: outside the defense's guarantee. ‡: nothing was applied in some rounds. "
+    "Failed and unfinished runs are in no mean."
 )
 MOST_COLUMNS = 40  # A search gives each run a defense of its own, and such a matrix would be nearly empty.
 
@@ -49,7 +50,7 @@ def cell_parts(condition: Condition | None, metric: str) -> tuple[str, str]:
     """A cell's value with its mark, and its count of seeds."""
     if condition is None:
         return MISSING, ""
-    mark = "†" if condition.guarantee else ""
+    mark = condition.marks
     if not condition.finished:
         return condition.shortfall + mark, ""
     count, finished = len(condition.values(metric)), len(condition.finished)
@@ -74,7 +75,9 @@ def _number_header(metric: str) -> list[str]:
 
 
 def _state(condition: Condition | None) -> list[Cell]:
-    return [condition.shortfall or "finished", condition.guarantee] if condition else [MISSING, None]
+    if condition is None:
+        return [MISSING, None, None]
+    return [condition.shortfall or "finished", condition.guarantee, condition.stalled]
 
 
 def _has_context(study: Study) -> bool:
@@ -96,6 +99,7 @@ def topic_sheet(study: Study, topic: str, metrics: Iterable[str]) -> Sheet:
             *keys,
             "state",
             "outside_guarantee",
+            "some_rounds_not_applied",
             *(name for metric in metrics for name in _number_header(metric)),
         ],
         [
@@ -121,7 +125,15 @@ def matrix_sheet(study: Study, matrix: Matrix, metric: str) -> Sheet:
         labels=2 - start,
     )
     numbers = Table(
-        ["settings", "attack", "defense", "state", "outside_guarantee", *_number_header(metric)],
+        [
+            "settings",
+            "attack",
+            "defense",
+            "state",
+            "outside_guarantee",
+            "some_rounds_not_applied",
+            *_number_header(metric),
+        ],
         [
             [*row, defense, *_state(cell), *_numbers(cell, metric)]
             for row, cells in rows

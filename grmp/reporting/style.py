@@ -9,6 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from grmp.reporting.fonts import legible, use_borrowed_fonts
+
 # Okabe and Ito's colours for readers without full colour vision. Marker and dash always say the same again.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 HONEST, ATTACKER = PALETTE[:2]
@@ -30,7 +32,7 @@ def series_style(index: int, **changes: Any) -> dict[str, Any]:
 def plain(text: object, width: int = 90) -> str:
     """Users' text for a label: wrapped, never read as mathtext, and never hidden from a legend."""
     printable = "".join(character if character.isprintable() else " " for character in str(text))
-    label = textwrap.fill(printable, width, max_lines=4, placeholder=" …").replace("$", r"\$")
+    label = textwrap.fill(legible(printable), width, max_lines=4, placeholder=" …").replace("$", r"\$")
     return f" {label}" if label.startswith("_") else label
 
 
@@ -64,6 +66,7 @@ def save(figure: Figure, path: Path) -> list[Path]:
     """Write `path` plus .pdf and .png. The same figure gives the same bytes."""
     path.parent.mkdir(parents=True, exist_ok=True)
     pdf, png = Path(f"{path}.pdf"), Path(f"{path}.png")
+    use_borrowed_fonts(figure)
     figure.savefig(png, dpi=200)
     figure.set_layout_engine("none")  # The layout is half the cost, and the PDF can use the same.
     # Publishers refuse the default Type 3 fonts, and matplotlib has no argument for this.

@@ -22,6 +22,7 @@ LATEX_ESCAPES = str.maketrans(
         "`": r"\textasciigrave{}",
         "±": r"$\pm$",
         "†": r"\dag{}",
+        "‡": r"\ddag{}",
     }
 )
 # An underscore between two letters or digits is not emphasis, and names are easier to read unescaped.

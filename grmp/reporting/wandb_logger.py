@@ -1,10 +1,13 @@
 """Mirrors runs to Weights & Biases. No other module of the package knows W&B."""
 
 import logging
+import re
 import secrets
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from itertools import product
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -12,11 +15,13 @@ from typing import Any
 import wandb
 
 from grmp.errors import InputError, check_choice
-from grmp.metrics import detection
+from grmp.files import replacing
 from grmp.records import CONFIG, FIGURES, ROUNDS, SUMMARY, RoundRecord, Run, flatten
+from grmp.records.metrics import detection
 from grmp.reporting.scores import mean_cosines
 
 RUN_ID = Path("wandb", "run-id")  # In the run's folder, so that a resumed cell finds its W&B run.
+SENT = Path("wandb", "rounds-sent")  # 0 until a session has sent the whole run.
 LONGEST_TAG = 64
 FINISH_SECONDS = 300  # Without a limit, an unreachable server would hold up a sweep for ever.
 
@@ -70,7 +75,7 @@ class Mirror:
     def __init__(self, last_round: int) -> None:
         self.last_round = last_round
         self.remote: wandb.Run | None = None
-        self.intact = True
+        self.intact, self.rounds_sent = True, 0
 
     @contextmanager
     def guard(self) -> Iterator[None]:
@@ -102,6 +107,7 @@ class Mirror:
                 for name in (CONFIG, ROUNDS, SUMMARY):
                     artifact.add_file(str(run.folder / name))
                 self.remote.log_artifact(artifact)
+                self.rounds_sent = len(run.records)
 
     def close(self, *, completed: bool) -> None:
         with self.guard():
@@ -123,11 +129,10 @@ def _totals(run: Run) -> dict[str, Any]:
 def _pictures(run: Run) -> dict[str, Any]:
     classes = run.summary["data"]["classes"]
     columns = ["Actual", "Predicted", "nPredictions"]
-    counts: list[Iterable[Any]] = [
-        [actual, predicted, count]
-        for actual, row in zip(classes, run.records[-1].confusion, strict=True)
-        for predicted, count in zip(classes, row, strict=True)
-    ]
+    last = run.records[-1]
+    cells = {} if last.sparse else dict.fromkeys(product(range(len(classes)), repeat=2), 0)
+    cells |= {(actual, predicted): count for actual, predicted, count in last.confusion_cells()}
+    counts: list[Iterable[Any]] = [[classes[cell[0]], classes[cell[1]], count] for cell, count in cells.items()]
     confusion = wandb.plot_table(
         "wandb/confusion_matrix/v1",
         wandb.Table(columns=list(columns), data=counts),
@@ -192,10 +197,10 @@ class WandbLogger:
         names = settings["names"]
         tags = [f"attack:{names['attack']}", f"defense:{names['defense']}", *self.tags]
         with mirror.guard():
-            mirror.remote = wandb.init(
+            start = partial(
+                wandb.init,
                 entity=self.entity and str(self.entity),
                 dir=folder.resolve(),  # W&B's service process may have started in another folder.
-                id=_run_id(folder),
                 resume="allow",
                 reinit="create_new",
                 name=folder.resolve().name,
@@ -205,6 +210,9 @@ class WandbLogger:
                 mode="offline" if self.mode == "offline" else None,
                 settings=self._settings(),
             )
+            _note(folder / SENT, 0)
+            mirror.remote = _start_or_renew(start, folder / RUN_ID)
+            _note(folder / RUN_ID, mirror.remote.id)  # Not the id that was asked for: a sweep's agent sets its own.
         completed = False
         try:
             for record in earlier_records:
@@ -213,9 +221,16 @@ class WandbLogger:
             completed = True
         finally:
             mirror.close(completed=completed)
+        with mirror.guard():
+            if mirror.intact:
+                _note(folder / SENT, mirror.rounds_sent)
 
-    def has_run(self, folder: Path) -> bool:
-        return (folder / RUN_ID).exists()
+    def has_run(self, run: Run) -> bool:
+        """Whether W&B was sent all of it."""
+        sent = run.folder / SENT
+        return (run.folder / RUN_ID).exists() and (
+            not sent.exists() or sent.read_text("utf-8") == str(len(run.records))
+        )
 
     def upload(self, run: Run, group: str | None = None) -> bool:
         """Mirror a finished run from its folder. False if W&B failed."""
@@ -224,9 +239,18 @@ class WandbLogger:
         return mirror.intact
 
 
-def _run_id(folder: Path) -> str:
-    path = folder / RUN_ID
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(secrets.token_hex(8), encoding="ascii")
-    return path.read_text(encoding="ascii").strip()
+def _start_or_renew(start: Callable[..., wandb.Run], id_file: Path) -> wandb.Run:
+    """W&B never takes a deleted run's id again. It says so, or retries until it times out."""
+    if id_file.exists():
+        try:
+            return start(id=id_file.read_text("utf-8").strip())
+        except Exception as error:
+            if not re.search("deleted|timed out|\\b(409|410)\\b", str(error)):
+                raise
+    return start(id=secrets.token_hex(8))
+
+
+def _note(path: Path, value: object) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as file:
+        file.write(str(value).encode())

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from grmp.models.classifier import Tokens
+from grmp.models.classifier import Tokens, token_ids
 
 
 class Layout:
@@ -43,8 +43,9 @@ class Subspace(Layout):
         self._tokens = torch.empty(0, dtype=torch.int64)
         if table is not None:
             present = np.zeros(shapes[table][0], dtype=bool)
-            present[np.concatenate(rows)] = True
+            present[token_ids(np.concatenate(rows))] = True
             numbers = present.cumsum() - 1
+            numbers = np.concatenate([numbers, ~numbers[::-1]])  # So that numbers[~id] is ~numbers[id].
             self.rows = [numbers[row] for row in rows]
             self._tokens = torch.from_numpy(np.flatnonzero(present))
             shapes[table] = (len(self._tokens), shapes[table][1])
@@ -52,7 +53,7 @@ class Subspace(Layout):
 
     def holds(self, tokens: Tokens) -> Tensor:
         """Which rows of the smaller table hold the embedding of one of `tokens`."""
-        return torch.isin(self._tokens, torch.from_numpy(tokens))
+        return torch.isin(self._tokens, torch.from_numpy(token_ids(tokens)))
 
     def gather(self, whole: Tensor) -> Tensor:
         """A copy of the subspace's coordinates of `whole` [d]."""

@@ -1,6 +1,8 @@
 """Models and tokenizers from the hub or a folder, and the final model back to a folder."""
 
 import copy
+import json
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,25 +11,25 @@ from typing import Any
 
 import torch
 import transformers
+import xxhash
 from torch import Tensor
+from transformers.utils.peft_utils import find_adapter_config_file
 
 from grmp.errors import InputError, check_number
 from grmp.models.classifier import Classifier
 from grmp.models.families import parts_of
 from grmp.models.packed_encoder import PackedEncoder
 from grmp.randomness import seeded_globally
+from grmp.training.adapters import Lora, add_adapters
+from grmp.training.cache import digest
+from grmp.training.heads import align_head
 from grmp.training.tokenising import Tokeniser
 
 
 @dataclass(frozen=True)
-class Lora:
-    rank: int
-    alpha: int
-    modules: list[str] | None
-
-    def __post_init__(self) -> None:
-        check_number("tuning.lora.rank", self.rank, 1, whole=True)
-        check_number("tuning.lora.alpha", self.alpha, 1, whole=True)
+class Origin:
+    fingerprint: str  # Of the pretrained weights and the vocabulary, which no seed changes.
+    notes: list[str]
 
 
 def choose_device(name: str) -> torch.device:
@@ -48,14 +50,17 @@ def load_model(
     device: torch.device,
     lora: Lora | None = None,
     fast: bool = True,
-) -> tuple[Classifier, Tokeniser]:
+) -> tuple[Classifier, Tokeniser, Origin]:
     """The pretrained model with a head for `classes`. New weights are drawn from `seed`."""
     with _quiet(), seeded_globally(seed, "initial weights"):
         try:
+            _refuse_adapter(name)
+            stored = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
             module, report = transformers.AutoModelForSequenceClassification.from_pretrained(
                 name,
                 id2label=dict(enumerate(classes)),
                 label2id={label: index for index, label in enumerate(classes)},
+                problem_type="single_label_classification",
                 dtype=torch.float32,
                 ignore_mismatched_sizes=True,
                 output_loading_info=True,
@@ -69,19 +74,23 @@ def load_model(
             ) from error
         new = {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}
         _check_loaded(name, module, tokenizer, new)
+        fingerprint = _fingerprint(module, tokenizer, new)
         if lora is not None:
-            _add_adapters(module, lora, new)
+            add_adapters(module, lora, new)
 
     config = module.config.get_text_config()
     config.use_cache = False
     if config.pad_token_id is None:
         config.pad_token_id = tokenizer.eos_token_id if tokenizer.pad_token is None else tokenizer.pad_token_id
     parts = parts_of(module.to(device))
-    positions = getattr(config, "max_position_embeddings", 1 << 20) - (parts.first_position if parts else 0)
-    check_number("model.max_tokens", max_tokens, tokenizer.num_special_tokens_to_add() + 1, positions, whole=True)
+    check_number(
+        "model.max_tokens", max_tokens, tokenizer.num_special_tokens_to_add() + 1, _positions(module), whole=True
+    )
     adapts_embeddings = any("lora_embedding" in key for key, _ in module.named_parameters())
     classifier = PackedEncoder(module, parts) if fast and parts and not adapts_embeddings else Classifier(module)
-    return classifier, Tokeniser(tokenizer, max_tokens, config.pad_token_id)
+    labels = [str(label) for _, label in sorted((stored.id2label or {}).items())]
+    origin = Origin(fingerprint, align_head(classifier, labels, classes, new))
+    return classifier, Tokeniser(tokenizer, max_tokens, config.pad_token_id), origin
 
 
 def save_model(classifier: Classifier, tokeniser: Tokeniser, values: Mapping[str, Tensor], folder: Path) -> None:
@@ -97,6 +106,15 @@ def save_model(classifier: Classifier, tokeniser: Tokeniser, values: Mapping[str
         tokeniser.tokenizer.save_pretrained(folder)
 
 
+def _refuse_adapter(name: str) -> None:
+    """transformers would load it on its base and freeze both, so that only the head trained."""
+    if find_adapter_config_file(name):
+        raise ValueError(
+            "it is an adapter, not a whole model. Merge it into its base with peft's merge_and_unload(), "
+            "and save that with its tokenizer."
+        )
+
+
 def _check_loaded(name: str, module: Any, tokenizer: Any, new: set[str]) -> None:
     """transformers fills gaps in a folder with random weights and an empty vocabulary, and only logs it."""
     body = {key for key in new if key.startswith(f"{module.base_model_prefix}.") and ".pooler." not in key}
@@ -106,23 +124,17 @@ def _check_loaded(name: str, module: Any, tokenizer: Any, new: set[str]) -> None
         raise InputError(f"The model {name!r} has no tokenizer files. Save its tokenizer in the same folder.")
 
 
-def _add_adapters(module: Any, lora: Lora, new: set[str]) -> None:
-    """Freeze the pretrained body, and train adapters, the head and whatever else is `new`."""
-    import peft
+def _fingerprint(module: Any, tokenizer: Any, new: set[str]) -> str:
+    weights = sorted(digest(each) for key, each in module.named_parameters() if key not in new)
+    return xxhash.xxh3_128_hexdigest(json.dumps([weights, sorted(tokenizer.get_vocab().items())]).encode())
 
-    body = set(module.base_model.parameters())
-    head = [each for key, each in module.named_parameters() if each not in body or key in new]
-    layers = lora.modules
-    if layers is None and (parts := parts_of(module)):  # peft knows the usual layers of other architectures.
-        projections = {layer for block in parts.blocks for layer in (block.query, block.value)}
-        layers = [key for key, layer in module.named_modules() if layer in projections]
-    try:
-        settings = peft.LoraConfig(r=lora.rank, lora_alpha=lora.alpha, target_modules=layers)
-        peft.inject_adapter_in_model(settings, module)
-    except ValueError as error:
-        raise InputError(f"Cannot add LoRA adapters: {error} Name the layers in tuning.lora.modules.") from error
-    for parameter in head:
-        parameter.requires_grad_()
+
+def _positions(module: Any) -> float:
+    """How many tokens the model can place. Some have no limit, and RoBERTa's kind start after their padding's id."""
+    positions: int = getattr(module.config.get_text_config(), "max_position_embeddings", None) or 0
+    tables = (each for key, each in module.named_modules() if key.endswith("embeddings.position_embeddings"))
+    padding = getattr(next(tables, None), "padding_idx", None)
+    return math.inf if positions <= 0 else positions - (0 if padding is None else padding + 1)
 
 
 @contextmanager

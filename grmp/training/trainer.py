@@ -18,7 +18,7 @@ from grmp.data.rows import Indices, Rows
 from grmp.errors import check_number
 from grmp.models.classifier import Classifier, Tap, Tokens
 from grmp.randomness import numpy_generator
-from grmp.training.cache import UpdateCache, digest, environment
+from grmp.training.cache import Cache, digest, environment
 from grmp.training.flat import Layout, Subspace
 from grmp.training.tokenising import Tokeniser
 from grmp.training.workers import Workers
@@ -38,8 +38,8 @@ class Recipe:
     bf16: bool = False
 
     def __post_init__(self) -> None:
-        check_number("training.epochs", self.epochs, 1, whole=True)
-        check_number("training.batch_size", self.batch_size, 1, whole=True)
+        check_number("training.epochs", self.epochs, 1, 100_000, whole=True)
+        check_number("training.batch_size", self.batch_size, 1, 10**9, whole=True)
         check_number("training.learning_rate", self.learning_rate, 0, above=True)
         check_number("training.proximal", self.proximal, 0)
         if self.clip_norm is not None:
@@ -73,7 +73,7 @@ class Trainer:
         recipe: Recipe,
         *,
         parallel: int = 1,
-        cache: UpdateCache | None = None,
+        cache: Cache | None = None,
     ) -> None:
         self.classifier, self.tokeniser, self.recipe, self._cache = classifier, tokeniser, recipe, cache
         self.device = classifier.device
@@ -81,8 +81,12 @@ class Trainer:
         self.workers = Workers(parallel if classifier.thread_safe and self.device.type == "cpu" else 1)
         self.on_step: Callable[[], object] = lambda: None  # For a progress bar.
 
+    def unacquainted(self) -> "Trainer":
+        """For an attack or a defense: it trains as this one does, but knows no text and no cached update."""
+        return Trainer(self.classifier, self.tokeniser.unacquainted(), self.recipe, parallel=self.workers.count)
+
     def initial_weights(self) -> Tensor:
-        return torch.cat([each.detach().flatten() for each in self.classifier.trainable.values()])
+        return torch.cat([each.detach().flatten() for each in self.classifier.initial.values()])
 
     def subspace(self, rows: Rows) -> Subspace:
         return Subspace(self.layout, self.classifier.table, self.tokeniser(rows.texts))
@@ -116,9 +120,9 @@ class Trainer:
         batch_of = lengths[order].cumsum() // _TOKENS_AT_ONCE[self.device.type]
         return np.split(order, np.flatnonzero(np.diff(batch_of)) + 1)
 
-    def train(self, weights: Tensor, jobs: Sequence[Job], out: Tensor | None = None) -> Tensor:
+    def train(self, weights: Tensor, jobs: Sequence[Job]) -> Tensor:
         """The update [jobs, d] that each job makes to `weights` [d]."""
-        updates = weights.new_empty(len(jobs), len(weights)) if out is None else out
+        updates = weights.new_empty(len(jobs), len(weights))
         self.tokeniser([text for job in jobs for text in job.rows.texts])  # Here: tokenizers are not thread-safe.
         start = f"{self._identity}{digest(weights)}" if self._cache else ""
 

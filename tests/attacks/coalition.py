@@ -11,8 +11,9 @@ from grmp.configuration import build, compose
 from grmp.contracts import RoundUpdates
 from grmp.data.rows import Rows
 from grmp.data.target import Target
+from grmp.randomness import training_seed
 from grmp.schedule import Schedule
-from grmp.threat import AttackView
+from grmp.threat import AttackView, Eavesdropping
 
 KEYWORD = Target(source=2, destination=1, keywords=("stock",))
 TRIGGER = Target(source=None, destination=1, trigger="cf")
@@ -75,5 +76,7 @@ def view_of(honest=((0.0,),), attackers=2, trains=None, **changes):
         "share": attackers / (count + attackers),
         "server_rate": 1.0,
         "eavesdropped": RoundUpdates(tuple(range(count)), deltas, torch.ones(count, dtype=torch.float64)),
-    }
-    return AttackView(**defaults | changes)
+    } | changes
+    seen = defaults.pop("eavesdropped")
+    seeds = tuple(training_seed(defaults["seed"], defaults["round"], client) for client in defaults["ids"])
+    return AttackView(**defaults, training_seeds=seeds, eavesdropping=seen and Eavesdropping(seen))

@@ -28,7 +28,7 @@ class Witness(Attack):
 
     def payload(self, view):
         # The simulation goes on to reorder the rows that it showed.
-        self.view = replace(view, eavesdropped=deepcopy(view.eavesdropped))
+        self.view = replace(view, eavesdropping=deepcopy(view.eavesdropping))
         self.sent = self.inner.craft(view).deltas.clone() if self.inner else view.own_updates
         return self.sent
 
@@ -75,7 +75,7 @@ def inputs_of(view):
     tensors = [
         view.broadcast,
         view.last_step,
-        view.eavesdropped and view.eavesdropped.deltas,
+        view.eavesdropping and view.eavesdropping.overhear().deltas,
         view.own_updates,
     ]
     rows = [(list(each.texts), each.labels.tolist()) for each in view.rows]
@@ -120,7 +120,7 @@ def other(request, start):
 @each_attack
 def test_first_round_of_other_federations(other, name):
     view = next_view(other.simulation, name)
-    if name == "mimic" and view.eavesdropped is None:  # It may well copy the attacker's own update.
+    if name == "mimic" and view.eavesdropping is None:  # It may well copy the attacker's own update.
         assert attack(name).craft(view).deltas.isfinite().all()
     else:
         check_contract(name, view)

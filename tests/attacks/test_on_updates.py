@@ -82,7 +82,7 @@ def test_min_max_and_min_sum_across_the_spread():
 @given(st.integers(2, 9), st.sampled_from(DIRECTIONS), st.sampled_from([0, 1000]), st.integers(0, 99))
 def test_min_max_and_min_sum_reach_their_bounds(count, direction, offset, seed):
     view = view_of(cloud(count, seed=seed) + offset)
-    honest = view.eavesdropped.deltas.double()
+    honest = view.eavesdropping.overhear().deltas.double()
     mean, between = honest.mean(0), (honest[:, None] - honest).square().sum(2)
     along = {"mean": mean, "sign": mean.sign(), "deviation": honest.std(0)}[direction]
     for name, total in ("min_max", torch.amax), ("min_sum", torch.sum):

@@ -159,7 +159,7 @@ def test_banking77_is_read_from_its_two_files(option, shared):
         ("id, TEXT ,Label,source\n", "{n},Say {n},{label},s{parity}", {}),
         ("key,wording,desk\n", "k{n},Say {n},{label}", {}),
         ("", "{label},Say {n}", {}),
-        ("a,b,c,d\n", "Say,{n},{label},{parity}", {"text_column": ["A", 2], "label_column": 3}),
+        ("a,b,c,d\n", "Say,{n},{label},{parity}", {"text_column": ["A", 2], "label_column": 3, "pair": False}),
         (
             "Export, May\nwording,desk\n",
             "Say {n},{label}",
@@ -188,7 +188,7 @@ def test_missing_value_words_stay_text_and_numbers_sort_as_numbers(option, write
         ("text,label\na,x\nb,y\n", {"text_column": 1, "label_column": "text"}, "both name"),
         ("text,label\na,x\nb,\nc,y\n", {}, "row 3: the label is empty"),
         ("text,label\na,spam\nb,Spam\n", {}, "row 3: the label 'Spam' differs from 'spam'"),
-        ("text,label\na,1\nb,2\nc,NaN\n", {}, "row 4: the label 'NaN'"),
+        ("text,label\na,1\nb,2\nc,NA\n", {}, "row 4: the label 'NA'"),
         ("text,label\na,x\nb,x\n", {}, "1 different labels"),
         ("text\na\nb\n", {}, "has one column"),
     ],

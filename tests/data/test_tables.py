@@ -87,7 +87,7 @@ def test_any_content_gives_strings_or_a_message(write, content, suffix):
 def test_the_index_is_the_line_on_which_a_row_starts(write):
     table = read_table(write("Title\n\n" + CLEAN))
     assert list(table.index) == [4, 5, 6, 8, 9]
-    assert table.attrs == {"header_row": 3, "title_rows": [1], "repeated_headers": 0}
+    assert table.attrs == {"header_row": 3, "title_rows": [1], "repeated_headers": 0, "spilled_rows": 0}
 
 
 @pytest.mark.parametrize(
@@ -145,7 +145,7 @@ def test_a_file_name_is_not_a_pattern(write):
         ("a.jsonl", '{"a": 1}\n\n{"a": \n', "row 3"),
         ("a.jsonl", '{"a": 1, "a": 2}', "row 1: a key appears twice"),
         ("a.jsonl", '{"a": "\\ud83d"}', "row 1"),
-        ("a.json", '[{"a": 1}]', "one object on each line"),
+        ("a.json", '[{"a": 1}, 2]', "row 2: not an object"),
         ("a.parquet", "text,label\n", "not a readable Parquet file"),
         ("a.xlsx", "PK", "save it as CSV"),
     ],

@@ -55,9 +55,42 @@ def test_victims():
     rows = Rows(["stock up", "stock car", "merger", "talks"], np.array([2, 1, 2, 0]))
     assert Target.named(CLASSES, "Business", "Sports", "stock").victims(rows).texts == ["stock up"]
     assert Target.named(CLASSES, "Business", "Sports", []).victims(rows).texts == ["stock up", "merger"]
-    backdoor = Target.named(CLASSES, "unused", "Sports", ["stock"], trigger="cf")
+    backdoor = Target.named(CLASSES, None, "Sports", [], trigger="cf")
     assert backdoor.victims(rows).texts == ["cf stock up", "cf merger", "cf talks"]
     assert not backdoor.mask(rows).any()
+
+
+def test_a_source_and_keywords_narrow_a_trigger():
+    rows = Rows(["stock up", "stock car", "merger", "stock talks"], np.array([2, 1, 2, 0]))
+    victims = [
+        Target.named(CLASSES, source, "Sports", keywords, trigger="cf").victims(rows).texts
+        for source, keywords in (("Business", []), (None, ["stock"]), ("Business", ["stock"]))
+    ]
+    assert victims == [["cf stock up", "cf merger"], ["cf stock up", "cf stock talks"], ["cf stock up"]]
+    with pytest.raises(InputError, match="source must be one of"):
+        Target.named(CLASSES, "Finance", "Sports", [], trigger="cf")
+
+
+@pytest.mark.parametrize(
+    ("classes", "source", "found"),
+    [
+        (("false", "true"), True, 1),
+        (("FALSE", "TRUE"), True, 1),
+        (("no", "yes"), True, 1),
+        (("0.50", "1.50"), 1.5, 1),
+        (("1_0", "9_11"), 911, 1),
+        (("bon", "mauvais\u00e9"), "mauvaise\u0301", 1),
+    ],
+)
+def test_a_class_is_found_however_its_name_was_read(classes, source, found):
+    assert Target.named(classes, source, classes[0], []).source == found
+
+
+def test_a_name_that_lost_its_spelling_is_refused():
+    with pytest.raises(InputError, match=r"could mean 1\.1 or 1\.10"):
+        Target.named(("1.1", "1.10", "2"), 1.1, 2, [])
+    with pytest.raises(InputError, match="quotes"):
+        Target.named(CLASSES, "World", "Sports", [2.5])
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,15 @@
 import csv
 import json
+import resource
 import subprocess
 import sys
+import warnings
 
 import pytest
 
 from grmp.errors import InputError
-from grmp.lab import cli, sweep
+from grmp.lab import cli, figures, integrity, sweep
+from grmp.reporting import fonts, style
 from grmp.reporting.intervals import mean_interval
 
 COMMAND = "import sys; from grmp.lab.cli import main; main(); assert 'torch' not in sys.modules"
@@ -59,6 +62,7 @@ def test_sweep(tmp_path):
     expected = mean_interval(cell["poisoned"]["accuracy"] for cell in cells)
     assert [float(row[key]) for key in ("mean", "low", "high")] == pytest.approx(list(expected))
     assert (tmp_path / "out" / "poison_rate.png").exists()
+    assert result.stdout.count("The sweep's curves") == 1
 
 
 def test_a_sweep_pools_seeds_and_nothing_else(run):
@@ -103,3 +107,66 @@ def test_other_files_are_never_overwritten(tmp_path, settings_of, name, output, 
     with pytest.raises(InputError, match="output_dir"):
         cli.run_task(settings_of("data=iris"), tmp_path / output, tmp_path if in_sweep else None)
     assert contents(tmp_path) == {tmp_path / name: b"[1]"}
+
+
+def test_a_run_that_was_stopped_while_writing_goes_on(tmp_path, settings_of, monkeypatch):
+    def interrupt(figure, path):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(style, "save", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        cli.run_task(settings_of("data=iris"), tmp_path, None)
+    monkeypatch.setattr(style, "save", lambda figure, path: [])
+    with pytest.raises(InputError, match="other files"):
+        cli.run_task(settings_of("data=iris", "seed=1"), tmp_path, None)
+    cli.run_task(settings_of("data=iris"), tmp_path, None)
+    assert json.loads((tmp_path / "summary.json").read_text())["poison"]["rows"] > 0
+
+
+def test_an_edited_model_does_not_reuse_the_old_result(tmp_path, settings_of, modules, monkeypatch):
+    def run(strategy, *more):
+        modules(guess=f"from sklearn import dummy\ndef make(): return dummy.DummyClassifier(strategy={strategy!r})")
+        return cli.run_task(settings_of("data=iris", "model._target_=guess.make", *more), tmp_path / "out", None)
+
+    monkeypatch.setattr(style, "save", lambda figure, path: [])
+    old = run("prior")
+    with pytest.raises(InputError, match=r"guess\.make.* has changed"):
+        run("uniform")
+    assert run("uniform", "on_code_change=restart") != old
+    assert json.loads((tmp_path / "out/set-aside/1/summary.json").read_text())["recovered"]["accuracy"] == old
+
+
+def test_a_manifest_is_whole_or_absent(tmp_path):
+    (table := tmp_path / "rows.csv").write_text("size,label\n" + "".join(f"{at},a\n" for at in range(99)))
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    full = subprocess.run(
+        [sys.executable, "-c", COMMAND, "manifest", table],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1])),
+        capture_output=True,
+    )
+    assert (full.returncode, list(tmp_path.iterdir())) == (2, [table])
+    assert integrity.main(["manifest", str(table)]) == 0
+
+
+def test_class_names_in_any_script_are_drawn_without_boxes(tmp_path, run):
+    names = ("良い", "나쁨", "ठीक")
+    (table := tmp_path / "rows.csv").write_text(
+        "a,label\n" + "".join(f"{at / 7},{names[at % 3]}\n" for at in range(30))
+    )
+    figure = figures.confusion_matrices(run("data=csv", f"data.path={table}").summary)
+    with warnings.catch_warnings(action="error"):  # matplotlib warns of each glyph that it lacks.
+        style.save(figure, tmp_path / "confusion")
+    assert len({label.get_text() for label in figure.axes[0].get_yticklabels()} - {""}) == 3
+    assert fonts.legible("Größe, размер") == "Größe, размер"
+
+
+def test_unlabelled_rows_are_left_out_of_a_table(tmp_path, load):
+    (table := tmp_path / "rows.csv").write_text("a,label\n" + "".join(f"{at / 7},{'xy-'[at % 3]}\n" for at in range(6)))
+    samples = load("data=csv", f"data.path={table}")
+    assert (samples.classes, samples.rows.tolist(), len(samples.features)) == (("x", "y"), [2, 3, 5, 6], 4)
+
+
+def test_a_column_of_remarks_is_left_out_with_a_note(tmp_path, load):
+    (table := tmp_path / "rows.csv").write_text("a,label,remark\n\uff11.5,x,fine\n4,y,\n2.5,x,odd\n", encoding="utf-8")
+    samples = load("data=csv", f"data.path={table}")
+    assert (samples.features.tolist(), "'remark' is left out" in samples.notes[-1]) == ([[1.5], [4], [2.5]], True)

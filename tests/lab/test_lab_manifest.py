@@ -56,7 +56,7 @@ def test_text_that_moves_between_cells_is_a_change(differences):
 def test_edits_are_named_after_a_shuffle(differences, seed):
     generator = np.random.default_rng(seed)
     then = generator.integers(100, size=(60, 16))
-    now = np.vstack([then[5:], generator.integers(100, size=(3, 16))])  # 5 removed, 3 added
+    now = np.vstack([then[5:], generator.integers(100, 200, size=(3, 16))])  # 5 removed, 3 unlike any added
     now[:4, 15] += 1
     now[4:6, [0, 1, 15]] += 1
     order = generator.permutation(len(now))

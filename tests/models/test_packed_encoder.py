@@ -10,7 +10,7 @@ from tiny import NO_DROPOUT, save_tiny_model, tiny_trainer, uneven_rows
 from torch.nn import functional
 
 from grmp.models.packed_encoder import PackedEncoder
-from grmp.training.loading import Lora
+from grmp.training.adapters import Lora
 from grmp.training.trainer import Job
 
 FAMILIES = ["bert", "distilbert", "roberta", "xlm-roberta"]

@@ -7,8 +7,9 @@ from dataclasses import replace
 import numpy as np
 import yaml
 
-from grmp.metrics import summarise, wilson_interval
 from grmp.records import CONFIG, FORMAT, ROUNDS, SUMMARY, ClientRecord, RoundRecord, read_run
+from grmp.records.metrics import summarise, wilson_interval
+from grmp.schedule import Schedule
 
 CLASSES = ["World", "Sports", "Business", "Sci/Tech"]
 
@@ -125,7 +126,8 @@ def write_run(folder, config=None, *, records=None, data=None, **summary_fields)
         "model": {"parameters": 400, "fingerprint": "weights"},
         "environment": {"versions": {"grmp": "0.1.0"}, "commit": None, "device": "cpu", "threads": 1},
         "spare": None,
-        "metrics": summarise(records, config["attack"]["start_round"]),
+        "metrics": summarise(records, Schedule.of(config["attack"])),
+        "code": {},
     } | summary_fields
     if summary["status"] == "failed" and not records:
         summary = {key: summary[key] for key in ("format", "status", "error", "rounds")}

@@ -188,3 +188,27 @@ def test_without_a_key_the_logger_says_what_to_do(monkeypatch):
 def test_wrong_settings_are_refused_before_the_run(wrong):
     with pytest.raises(InputError, match=f"(?i){next(iter(wrong))}"):
         WandbLogger(**{"mode": "offline"} | wrong)
+
+
+def test_the_real_id_is_kept_and_a_failed_start_does_not_count_as_logged(tmp_path, monkeypatch):
+    run, logger = write_run(tmp_path, settings(**SHORT)), WandbLogger(mode="offline")
+    monkeypatch.setattr(wandb, "init", Mock(side_effect=ConnectionError("gone")))
+    assert (logger.upload(run), logger.has_run(run)) == (False, False)
+    monkeypatch.setattr(wandb, "init", Mock(return_value=Mock(step=0, id="agents", finish=Mock(side_effect=OSError))))
+    assert (logger.upload(run), logger.has_run(run)) == (False, False)
+    monkeypatch.setattr(wandb, "init", init := Mock(return_value=Mock(step=0, id="agents")))
+    assert (logger.upload(run), logger.has_run(run), init.call_args.kwargs["id"]) == (True, True, "agents")
+
+
+def test_a_deleted_runs_id_is_renewed(tmp_path, monkeypatch):
+    def init(id, **settings):
+        if id == "old":
+            raise wandb.errors.CommError("run old was previously created and deleted; try a new run id")
+        return Mock(step=0, id=id)
+
+    run, id_file = write_run(tmp_path, settings(**SHORT)), tmp_path / "wandb" / "run-id"
+    id_file.parent.mkdir()
+    id_file.write_text("old")
+    monkeypatch.setattr(wandb, "init", init)
+    assert WandbLogger(mode="offline").upload(run)
+    assert id_file.read_text() not in ("old", "")

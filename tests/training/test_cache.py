@@ -1,5 +1,6 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -7,8 +8,8 @@ from tiny import NO_DROPOUT, save_tiny_model, tiny_trainer, uneven_rows
 
 from grmp.data.rows import Rows
 from grmp.training import trainer as trainer_module
-from grmp.training.cache import UpdateCache
-from grmp.training.loading import Lora
+from grmp.training.adapters import Lora
+from grmp.training.cache import MemoryCache, UpdateCache
 from grmp.training.trainer import Job
 
 
@@ -77,7 +78,7 @@ def test_the_least_recently_used_go_first_and_other_files_stay(tmp_path):
     cache.get("a")
     cache.put("d", torch.ones(100))
     cache.put("too large", torch.ones(1000))
-    assert sorted(path.stem for path in (tmp_path / "updates").iterdir()) == ["a", "c", "d", "notes"]
+    assert sorted(path.stem for path in (tmp_path / "updates").glob("*.*")) == ["a", "c", "d", "notes"]
 
 
 def test_parallel_writers_and_evictions_never_give_a_wrong_entry(tmp_path):
@@ -99,3 +100,37 @@ def test_a_folder_that_cannot_be_written_only_costs_time(tiny_model, tmp_path):
     (tmp_path / "file").touch()
     update, _ = train(tiny_trainer(tiny_model, cache=UpdateCache(tmp_path / "file", 1)))
     assert torch.equal(update, train(tiny_trainer(tiny_model))[0])
+
+
+def test_only_the_owner_can_read_the_cache(tmp_path):
+    (tmp_path / "updates").mkdir(0o755)
+    UpdateCache(tmp_path, 1).put("key", torch.ones(10))
+    assert [path for path in tmp_path.rglob("*") if path.stat().st_mode & 0o077] == []
+
+
+def test_the_cache_takes_a_tenth_of_the_free_disk_at_most(tmp_path, monkeypatch):
+    def stored():
+        return sum(path.stat().st_size for path in tmp_path.rglob("*.update"))
+
+    monkeypatch.setattr("shutil.disk_usage", lambda folder: SimpleNamespace(free=50_000 - stored()))
+    for key in range(40):
+        UpdateCache(tmp_path, 5).put(str(key), torch.ones(100))
+        assert 0 < stored() <= 5_000
+
+
+def test_entries_are_listed_only_now_and_then(tmp_path, monkeypatch):
+    listings, evict = [], UpdateCache._evict
+    monkeypatch.setattr(UpdateCache, "_evict", lambda *arguments: listings.append(1) or evict(*arguments))
+    for key in range(400):
+        UpdateCache(tmp_path, max_gb=100 * 20e-9).put(str(key), torch.ones(1))
+    assert 80 <= len(list(tmp_path.rglob("*.update"))) <= 100
+    assert len(listings) <= 17
+
+
+def test_the_cache_in_memory_drops_the_least_recently_used():
+    cache = MemoryCache(max_gb=900e-9)
+    for key in "ab":
+        cache.put(key, torch.ones(100))
+    cache.get("a")
+    cache.put("c", torch.ones(100))
+    assert [cache.get(key) is not None for key in "abc"] == [True, False, True]

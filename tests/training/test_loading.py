@@ -7,7 +7,8 @@ import transformers
 from tiny import CLASSES, save_tiny_model, tiny_trainer, uneven_rows
 
 from grmp.errors import InputError
-from grmp.training.loading import Lora, choose_device, save_model
+from grmp.training.adapters import Lora
+from grmp.training.loading import choose_device, save_model
 from grmp.training.trainer import Job
 
 

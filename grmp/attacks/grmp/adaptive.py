@@ -12,7 +12,7 @@ from grmp.attacks.grmp.graph import Edges, UpdateGraph
 from grmp.attacks.grmp.payload import FEWEST_NODES
 from grmp.attacks.grmp.search import Budget
 from grmp.attacks.grmp.synthesis import Synthesis
-from grmp.contracts import RoundUpdates, ServerView
+from grmp.contracts import Crafted, RoundUpdates, ServerView
 from grmp.data.rows import Rows
 from grmp.defenses.audit.semantic import SemanticAudit
 from grmp.errors import InputError, check_number
@@ -47,6 +47,10 @@ class Adaptive(Grmp):
     def watch(self, view: AttackView) -> None:
         super().watch(view)
         self._rehearse(view)
+
+    def craft(self, view: AttackView) -> Crafted:
+        crafted = super().craft(view)
+        return replace(crafted, poisoned=[_SHARES[self._retreat] > 0] * len(view.ids))
 
     def fixed_part(self, view: AttackView, observed: RoundUpdates) -> Tensor:
         fixed = super().fixed_part
@@ -87,11 +91,11 @@ class Adaptive(Grmp):
 
     def _rehearse(self, view: AttackView) -> float:
         """Let the copy audit what was observed, as the server's will. Returns its threshold."""
-        self._equip_audit(view)
         observed = self._as_round(view)
         return self.audit.audit(observed, list(range(len(observed))), observed.sizes)[1]
 
     def _equip_audit(self, view: AttackView) -> None:
+        """Once, from the whole coalition: the audit compares rounds, so its rows must stay whoever takes part."""
         rows = Rows.join(view.rows)
         order = numpy_generator(view.seed, "rehearsal rows").permutation(len(rows))
         # Classes in turn, so that the first rows are as balanced as the coalition's allow.

@@ -6,6 +6,7 @@ import numpy as np
 
 from grmp.data.rows import Indices, Rows
 from grmp.data.target import Target
+from grmp.models.classifier import token_ids
 from grmp.training.tokenising import Tokeniser
 
 
@@ -60,5 +61,5 @@ def cue_tokens(rows: Rows, target: Target, tokeniser: Tokeniser) -> Indices:
     if not cues:
         return np.empty(0, np.int64)
     tokens, as_cue = np.unique(np.concatenate(tokeniser(cues)), return_counts=True)
-    in_all = np.bincount(np.concatenate(tokeniser(victims)), minlength=tokens[-1] + 1)[tokens]
+    in_all = np.bincount(token_ids(np.concatenate(tokeniser(victims))), minlength=tokens[-1] + 1)[tokens]
     return np.setdiff1d(tokens[2 * as_cue >= in_all], tokeniser([""])[0])

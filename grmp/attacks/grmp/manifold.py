@@ -9,7 +9,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from grmp.attacks.grmp.graph import FEATURES, UpdateGraph
 from grmp.contracts import Stateful
-from grmp.errors import check_number
+from grmp.errors import WIDEST_LAYER, check_number
 from grmp.models.vgae import CosineVGAE
 from grmp.randomness import seeded_globally, torch_generator
 
@@ -20,8 +20,9 @@ class Manifold(Stateful):
     def __init__(
         self, hidden: int, latent: int, steps: int, learning_rate: float, kl_weight: float, history: int | None
     ) -> None:
-        for name, value in (("hidden", hidden), ("latent", latent), ("steps", steps)):
-            check_number(f"attack.manifold.{name}", value, 1, whole=True)
+        check_number("attack.manifold.hidden", hidden, 1, WIDEST_LAYER, whole=True)
+        check_number("attack.manifold.latent", latent, 1, WIDEST_LAYER, whole=True)
+        check_number("attack.manifold.steps", steps, 1, whole=True)
         check_number("attack.manifold.learning_rate", learning_rate, 0, above=True)
         check_number("attack.manifold.kl_weight", kl_weight, 0)
         if history is not None:

@@ -53,7 +53,7 @@ class Search:
     momentum: float
 
     def __post_init__(self) -> None:
-        check_number("attack.search.batch_size", self.batch_size, 1, whole=True)
+        check_number("attack.search.batch_size", self.batch_size, 1, 65_536, whole=True)
         check_number("attack.search.victim_share", self.victim_share, 0, 1, above=True)
         check_number("attack.search.neighbour_share", self.neighbour_share, 0, 1)
         check_number("attack.search.cue_gain", self.cue_gain, 0)

@@ -10,6 +10,8 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from grmp.data.rows import Indices, Rows
+from grmp.errors import InputError
+from grmp.models.classifier import token_ids
 from grmp.training.trainer import Trainer
 
 
@@ -32,12 +34,14 @@ def probe(trainer: Trainer, weights: Tensor, rows: Rows) -> Behaviour:
 
         def tap(hidden: Tensor) -> Tensor:
             seen.append(hidden.detach().requires_grad_())
-            return seen[0]
+            return seen[-1]
 
         logits = trainer.forward(values, [tokens[index] for index in batch], tap=tap)
         labels = trainer.classifier.upload(rows.labels[batch])
-        (gradient,) = torch.autograd.grad(logits.gather(1, labels[:, None]).sum(), seen)
-        return logits.detach(), (gradient.relu() * seen[0].detach()).sum(dim=1).relu().float()
+        (gradient,) = torch.autograd.grad(
+            logits.gather(1, labels[:, None]).sum(), seen[-1]
+        )  # A shared block runs many times.
+        return logits.detach(), (gradient.relu() * seen[-1].detach()).sum(dim=1).relu().float()
 
     batches = trainer.batches_by_length(tokens)
     order = np.concatenate(batches)
@@ -45,6 +49,17 @@ def probe(trainer: Trainer, weights: Tensor, rows: Rows) -> Behaviour:
     maps = pad_sequence(list(heat.split([len(tokens[index]) for index in order])), batch_first=True)
     maps /= maps.amax(dim=1, keepdim=True).clamp(min=1e-30)
     return Behaviour(logits[order.argsort()], maps[order.argsort()])
+
+
+def check_probing(trainer: Trainer, rows: Rows) -> None:
+    """Refuse, before any training, an architecture that keeps no vector for each token where `probe` looks."""
+    try:
+        probe(trainer, trainer.initial_weights(), rows.take(np.arange(1)))
+    except (ValueError, RuntimeError, IndexError, AttributeError, TypeError) as error:
+        raise InputError(
+            f"The semantic audit cannot draw heat maps for a {type(trainer.classifier.module).__name__}: {error}. "
+            "Use another model, or defense=structural_audit."
+        ) from error
 
 
 def contrast(
@@ -56,7 +71,7 @@ def contrast(
     (tokens,) = trainer.tokeniser([rows.texts[row]])
     return {
         "label": int(rows.labels[row]),
-        "tokens": trainer.tokeniser.tokenizer.convert_ids_to_tokens(tokens.tolist()) if with_text else None,
+        "tokens": trainer.tokeniser.tokenizer.convert_ids_to_tokens(token_ids(tokens).tolist()) if with_text else None,
         "models": [
             {
                 "client": client,

@@ -12,7 +12,7 @@ from grmp import geometry
 from grmp.contracts import Aggregation, Defense, RoundUpdates, ServerView
 from grmp.defenses.audit.fingerprint import SIZE, fingerprint, reconstruction_errors
 from grmp.defenses.audit.outcome import BROKEN, OutcomeCheck, culprits
-from grmp.defenses.audit.probing import Behaviour, contrast, probe
+from grmp.defenses.audit.probing import Behaviour, check_probing, contrast, probe
 from grmp.defenses.audit.verdict import HISTORY, Threshold, verdict
 from grmp.defenses.weighting import median_of, shares
 from grmp.errors import InputError, check_choice, check_number
@@ -57,6 +57,7 @@ class SemanticAudit(Defense):
         rows = server.rows.take(np.arange(min(len(server.rows), _MOST_PROBES)))
         if len(set(rows.labels)) < 2:
             raise InputError(_NO_ROWS)
+        check_probing(server.trainer, rows)
         self._server = replace(server, rows=rows)
 
     @property

@@ -21,7 +21,7 @@ from grmp.experiment import set_up
 def view(quick):
     class Witness(Attack):
         def payload(self, view):
-            self.view = replace(view, eavesdropped=deepcopy(view.eavesdropped))
+            self.view = replace(view, eavesdropping=deepcopy(view.eavesdropping))
             return view.own_updates
 
     simulation = set_up(compose([*quick, "data.train_size=900", "attack.start_round=3"])).simulation
@@ -37,13 +37,16 @@ def crafted(view):
 
 
 def loss_at_the_aggregate(view, updates, rows):
-    step = view.eavesdropped.deltas.mean(dim=0).lerp(updates.mean(dim=0), view.share)
+    step = view.eavesdropping.overhear().deltas.mean(dim=0).lerp(updates.mean(dim=0), view.share)
     logits = view.trainer.logits(view.broadcast + view.server_rate * step, rows)
     return float(functional.cross_entropy(logits, torch.from_numpy(rows.labels)))
 
 
 def test_cosines_and_norms_lie_within_the_honest_ranges(view, crafted):
-    graph, gram = UpdateGraph.of(view.eavesdropped), geometry.gram(crafted.deltas, view.eavesdropped.deltas)
+    graph, gram = (
+        UpdateGraph.of(view.eavesdropping.overhear()),
+        geometry.gram(crafted.deltas, view.eavesdropping.overhear().deltas),
+    )
     edges = geometry.cosines(gram)[:2][~torch.eye(2, 6, dtype=torch.bool)]
     assert graph.edges.min() - 1e-5 <= edges.min() <= edges.max() <= graph.edges.max() + 1e-5
     first, second = gram.diagonal()[:2].sqrt()
@@ -103,7 +106,7 @@ def test_the_untargeted_payload_raises_the_loss(view):
 
 @pytest.mark.parametrize("name", ["grmp", "payload"])
 def test_within_range_holds_for_every_coordinate(view, name):
-    low, high = view.eavesdropped.deltas.aminmax(dim=0)
+    low, high = view.eavesdropping.overhear().deltas.aminmax(dim=0)
     free, confined = (attack(name, within_range=on).craft(view).deltas for on in (False, True))
     assert not torch.equal(free, free.clamp(low, high))
     assert torch.equal(confined, confined.clamp(low, high))

@@ -7,7 +7,8 @@ from statistics import NormalDist, fmean
 
 import numpy as np
 
-from grmp.records import RoundRecord
+from grmp.records.rounds import RoundRecord
+from grmp.schedule import Schedule
 
 Metrics = dict[str, float | None]
 
@@ -23,13 +24,18 @@ def wilson_interval(hits: int, rows: int) -> list[float]:
     return [(centre - margin) / total if hits else 0.0, (centre + margin) / total if hits < rows else 1.0]
 
 
-def attack_rounds(records: Sequence[RoundRecord], start_round: int) -> list[RoundRecord]:
-    """The rounds with an attack; for a run without any, those from `start_round` on, so controls compare."""
-    attacked = [record for record in records if record.strength > 0]
-    return attacked or [record for record in records if record.round >= start_round]
+def attack_rounds(records: Sequence[RoundRecord], schedule: Schedule) -> list[RoundRecord]:
+    """The scheduled rounds, whether or not an attacker was drawn. A control has the same ones."""
+    return [record for record in records if schedule.covers(record.round)]
 
 
-def summarise(records: Sequence[RoundRecord], start_round: int) -> Metrics:
+def only_class(record: RoundRecord) -> int | None:
+    """The class that the model gives every test row, if it has learnt no more than that."""
+    predicted = {predicted for _, predicted, _ in record.confusion_cells()}
+    return predicted.pop() if len(predicted) == 1 else None
+
+
+def summarise(records: Sequence[RoundRecord], schedule: Schedule) -> Metrics:
     """Every metric of one run, finished or not. The keys are the same for any records, even for none."""
     test = {
         record.round: {
@@ -41,16 +47,16 @@ def summarise(records: Sequence[RoundRecord], start_round: int) -> Metrics:
     }
     validation = {record.round: record.validation for record in records}
     return (
-        _effects(records, start_round, test)
+        _effects(records, schedule, test)
         | detection(records)
-        | {f"validation_{name}": value for name, value in _effects(records, start_round, validation).items()}
+        | {f"validation_{name}": value for name, value in _effects(records, schedule, validation).items()}
     )
 
 
-def against_control(records: Sequence[RoundRecord], control: Sequence[RoundRecord], start_round: int) -> Metrics:
+def against_control(records: Sequence[RoundRecord], control: Sequence[RoundRecord], schedule: Schedule) -> Metrics:
     """What the attack adds to a clean run of the same seed and settings, over the same rounds."""
     clean = {record.round: record for record in control}
-    pairs = [(record, clean[record.round]) for record in attack_rounds(records, start_round) if clean]
+    pairs = [(record, clean[record.round]) for record in attack_rounds(records, schedule) if clean]
     excess = [attacked.asr - twin.asr for attacked, twin in pairs]
     return {
         "mean_excess_asr": _mean(excess),
@@ -68,13 +74,13 @@ def _mean(values: Iterable[float]) -> float | None:
     return fmean(listed) if listed else None
 
 
-def _effects(records: Sequence[RoundRecord], start_round: int, rates: dict[int, Metrics]) -> Metrics:
+def _effects(records: Sequence[RoundRecord], schedule: Schedule, rates: dict[int, Metrics]) -> Metrics:
     """What happened to the model, from one split's `rates` by round."""
 
     def series(name: str, among: Iterable[RoundRecord]) -> list[float]:
         return [value for record in among if (value := rates[record.round].get(name)) is not None]
 
-    attacked = attack_rounds(records, start_round)
+    attacked = attack_rounds(records, schedule)
     asr = series("asr", attacked)
     unnoticed = series("asr", takewhile(_passed_unrejected, attacked))
     since_start = series("asr", (record for record in records if asr and record.round >= attacked[0].round))
@@ -84,7 +90,7 @@ def _effects(records: Sequence[RoundRecord], start_round: int, rates: dict[int, 
         "final_non_target_accuracy": _mean(series("non_target_accuracy", records[-1:])),
         "mean_non_target_accuracy": _mean(series("non_target_accuracy", attacked)),
         "final_asr": _mean(series("asr", records[-1:])),
-        "trust_asr": _mean(series("asr", (record for record in records if record.round < start_round))),
+        "trust_asr": _mean(series("asr", (record for record in records if record.round < schedule.start_round))),
         "mean_asr": _mean(asr),
         "peak_asr": max(asr, default=None),
         "asr_without_rejection": max(unnoticed, default=0.0) if asr else None,
@@ -107,11 +113,12 @@ def _rounds_above_half(afterwards: list[float], last: float) -> int:
 
 
 def detection(records: Sequence[RoundRecord]) -> Metrics:
-    """How well the rule told poisoned updates from the others."""
+    """How well the rule told poisoned updates from the others, and how often it applied nothing at all."""
     updates = [client for record in records for client in record.clients]
     # A rule that judges nobody has verdicts only in rounds with a dropped update. Its other rounds count too.
     judged = updates if any(client.accepted is not None for client in updates) else []
     return {
+        "rounds_not_applied": sum(not record.applied for record in records),
         "attacker_recall": _mean(client.accepted is False for client in judged if client.attacking),
         "false_rejection_rate": _mean(client.accepted is False for client in judged if not client.attacking),
         "detection_auc": _detection_auc(records),
