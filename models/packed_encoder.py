@@ -12,6 +12,7 @@ from torch.nn import functional
 from grmp.models.classifier import Classifier, Tap, Tokens
 from grmp.models.families import Block, Parts
 from grmp.models.packing import Packing
+from grmp.models.products import linear
 
 
 class PackedEncoder(Classifier):
@@ -40,7 +41,7 @@ class PackedEncoder(Classifier):
         hidden = run.embed(self._parts.embeddings, self._parts.first_position)
         for block in blocks:
             hidden = run.feed_forward(block, hidden, run.attend(block, hidden))
-        hidden = tap(hidden) if tap else hidden
+        hidden = torch.cat([tap(hidden[: packing.count]), hidden[packing.count :]]) if tap else hidden
         first = hidden.index_select(0, packing.first)
         first = run.feed_forward(last, first, run.attend_from_first(last, first, hidden))
         input_dropout, dense, activation, dropout, output = self._parts.head
@@ -59,11 +60,11 @@ class _Pass:
 
     def embed(self, embeddings: Any, first_position: int) -> Tensor:
         """[T, hidden]"""
-        positions = self.value(embeddings.position_embeddings.weight)
+        positions = self.value(embeddings.position_embeddings.weight)[first_position:][: self.packing.mask.shape[-1]]
         if hasattr(embeddings, "token_type_embeddings"):
             positions = positions + self.value(embeddings.token_type_embeddings.weight)[0]
         hidden = functional.embedding(self.packing.ids, self.value(embeddings.word_embeddings.weight))
-        hidden = hidden + functional.embedding(self.packing.positions + first_position, positions)
+        hidden = hidden + functional.embedding(self.packing.positions, positions)
         if self.packing.types is not None and hasattr(embeddings, "token_type_embeddings"):
             types = self.value(embeddings.token_type_embeddings.weight)
             hidden = hidden + functional.embedding(self.packing.types, types - types[0])
@@ -87,7 +88,7 @@ class _Pass:
         row and not once a token. The key's bias shifts all of a row's scores alike, which softmax ignores.
         """
         rows, size = first.shape
-        tokens = hidden.index_select(0, self.packing.slots).view(rows, -1, size)
+        tokens = self.packing.rectangle(hidden)
         query = self.linear(block.query, first).view(rows, self.heads, -1).transpose(0, 1)
         probes = torch.bmm(query, self.weight(block.key).view(self.heads, -1, size)).transpose(0, 1)
         scores = torch.baddbmm(self.packing.mask, probes, tokens.mT, alpha=query.shape[-1] ** -0.5)
@@ -99,10 +100,10 @@ class _Pass:
 
     def feed_forward(self, block: Block, hidden: Tensor, context: Tensor) -> Tensor:
         """All of a block that follows attention, token by token."""
-        merged = self.drop(block.merge_dropout, self.linear(block.merge, context))
-        hidden = self.normalise(block.attention_norm, merged + hidden)
+        merged = self.drop(block.merge_dropout, self.linear(block.merge, context), onto=hidden)
+        hidden = self.normalise(block.attention_norm, merged)
         output = self.linear(block.contract, block.activation(self.linear(block.expand, hidden)))
-        return self.normalise(block.output_norm, self.drop(block.contract_dropout, output) + hidden)
+        return self.normalise(block.output_norm, self.drop(block.contract_dropout, output, onto=hidden))
 
     def value(self, parameter: Any) -> Tensor:
         return self.values.get(parameter, parameter)
@@ -116,21 +117,26 @@ class _Pass:
         return weight
 
     def linear(self, layer: nn.Module, hidden: Tensor) -> Tensor:
-        return functional.linear(hidden, self.weight(layer), self.value(layer.bias))
+        return linear(hidden, self.weight(layer), self.value(layer.bias))
 
     def normalise(self, layer: nn.LayerNorm, hidden: Tensor) -> Tensor:
         weight, bias = self.value(layer.weight), self.value(layer.bias)
         return functional.layer_norm(hidden, layer.normalized_shape, weight, bias, layer.eps)
 
-    def drop(self, dropout: nn.Dropout | None, hidden: Tensor) -> Tensor:
-        """Dropout from 16 random bits a value: on a CPU, torch's own costs several times as much."""
+    def drop(self, dropout: nn.Dropout | None, hidden: Tensor, onto: Tensor | None = None) -> Tensor:
+        """Dropout, added `onto` a residual. It takes 16 random bits a value: on a CPU, torch's own costs far more."""
         if self.noise is None or dropout is None or dropout.p == 0:
-            return hidden
-        dropped, count = round(dropout.p * 65536), hidden.numel()
+            return hidden if onto is None else hidden + onto
+        dropped = round(dropout.p * 65536)
+        keep, scale = torch.empty(hidden.shape, device=hidden.device), 65536 / (65536 - dropped)
         if hidden.is_cpu:
+            per_token = hidden.ndim == 2 and len(hidden) == len(self.packing.ids)
+            count = self.packing.count * hidden.shape[1] if per_token else hidden.numel()
             bits = self.noise.bit_generator.random_raw(-(-count // 4)).view(np.uint16)[:count]
-            keep = torch.from_numpy((bits >= dropped).astype(np.float32)).view(hidden.shape)
+            values = keep.view(-1).numpy()
+            values[:count], values[count:] = bits >= dropped, 0
         else:
             generator = torch.Generator(hidden.device).manual_seed(int(self.noise.integers(1 << 62)))
-            keep = torch.empty_like(hidden).bernoulli_(1 - dropped / 65536, generator=generator)
-        return hidden * keep.mul_(65536 / (65536 - dropped))
+            keep.bernoulli_(1 - dropped / 65536, generator=generator)
+        keep *= scale
+        return hidden * keep if onto is None else torch.addcmul(onto, hidden, keep)
