@@ -78,8 +78,8 @@ def test_a_stopped_run_goes_on_as_its_own_version_would_have(copy, name):
     assert (last.asr_rows, last.accuracy) == (expected.asr_rows, pytest.approx(expected.accuracy, abs=0.051))
 
     assert "Going on after round 3" in again(name, f"output_dir={folder}", "federation.rounds=4")
-    again(name, "output_dir=new", "federation.rounds=4", "seed=1")
-    same_behaviour = name in ("trigger", "plugins")  # The others keep a setting whose default has changed.
+    again(name, "output_dir=new", "federation.rounds=4", "seed=1", *["data.train_size=60"] * (name == "own_data"))
+    same_behaviour = name == "plugins"  # The others keep a setting whose default has changed.
     assert sorted(seeds_by_condition(folder, "new")) == ([[0, 1]] if same_behaviour else [[0], [1]])
 
 

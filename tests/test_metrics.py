@@ -94,7 +94,7 @@ def test_an_attack_rejected_at_once_reaches_nothing_unseen():
 
 def test_keys_are_fixed_and_values_finite():
     empty = summarise([], Schedule())
-    assert set(empty.values()) == {None}
+    assert {name: value for name, value in empty.items() if value is not None} == {"rounds_not_applied": 0}
     no_validation = dict.fromkeys(["accuracy", "non_target_accuracy", "asr"])
     metrics = summarise([record(1, 0.5, validation=no_validation, non_target_accuracy=None)], Schedule())
     assert json.loads(json.dumps(metrics, allow_nan=False)).keys() == empty.keys()
@@ -135,7 +135,7 @@ def test_an_attacker_who_behaves_counts_as_honest():
 def test_one_dropped_update_does_not_make_a_detector_of_the_median():
     unjudged = record(1, clients=[client(0, True), client(1)])
     dropped = record(2, clients=[client(0, True, accepted=False, norm=None), client(1, accepted=True)])
-    assert set(detection([unjudged]).values()) == {None}
+    assert [name for name, value in detection([unjudged]).items() if value is not None] == ["rounds_not_applied"]
     assert detection([unjudged, dropped])["attacker_recall"] == 0.5
 
 

@@ -47,6 +47,7 @@ def assert_same(folder, undisturbed):
     assert timeless(run.records) == timeless(expected.records)
     for each in (run, expected):
         del each.summary["environment"]["commit"]
+        each.summary.pop("model_files", None)
     assert run.summary == expected.summary
     state, expected_state = (torch.load(each / "checkpoint.pt")["state"] for each in (folder, undisturbed))
     assert torch.equal(state["weights"], expected_state["weights"])

@@ -142,8 +142,8 @@ def test_code_in_a_checkpoint_or_a_config_is_not_run(longer, folder, tmp_path):
 
 def test_records_of_a_later_format_are_refused(longer, folder):
     path = folder / "rounds.jsonl"
-    path.write_text(path.read_text().replace('"format":1', '"format":2'))
-    assert_refused(longer, folder, "its format is 2")
+    path.write_text(path.read_text().replace('"format":1', '"format":99'))
+    assert_refused(longer, folder, "its format is 99")
 
 
 def test_a_changed_data_file_is_refused(overrides, tmp_path):
@@ -151,7 +151,8 @@ def test_a_changed_data_file_is_refused(overrides, tmp_path):
     labels = [splits.classes[label] for label in splits.train.labels]
     table = pd.DataFrame({"text": list(splits.train.texts), "label": labels})
     table.to_csv(path, index=False)
-    settings = compose([*overrides, "data=custom", f"data.path={path}", "federation.rounds=1"])
+    own = ["data=custom", f"data.path={path}", "target.source=Business", "target.destination=Sports"]
+    settings = compose([*overrides, *own, "federation.rounds=1"])
     runner.run(settings, tmp_path / "run")
     table.assign(text=table.text + " today").to_csv(path, index=False)
     assert_refused(settings, tmp_path / "run", "The data has changed")

@@ -62,7 +62,15 @@ def aimed(simulation, name, **changes):
     """A copy of `simulation` with a new attack, and the trigger that its YAML may bring."""
     trigger = settings_of(name)["target"]["trigger"]
     target = Target(None, simulation.target.destination, trigger=trigger) if trigger else simulation.target
-    return replace(simulation, **{"attack": attack(name), "target": target} | changes)
+    simulation = replace(simulation, **{"attack": attack(name), "target": target} | changes)
+    simulation.check_attack()
+    return simulation
+
+
+def crafted_by(name, view):
+    fresh = attack(name)
+    fresh.check(view)
+    return fresh.craft(view)
 
 
 def next_view(simulation, name, **changes):
@@ -84,8 +92,7 @@ def inputs_of(view):
 
 def check_contract(name, view):
     before, random_state = inputs_of(view), torch.get_rng_state()
-    attack(name).check(view)
-    crafted, again = attack(name).craft(view), attack(name).craft(replace(view))
+    crafted, again = crafted_by(name, view), crafted_by(name, replace(view))
     assert crafted.deltas.shape == (len(view.ids), len(view.broadcast))
     assert (crafted.deltas.dtype, crafted.deltas.device) == (view.broadcast.dtype, view.broadcast.device)
     assert crafted.deltas.isfinite().all()
@@ -121,7 +128,7 @@ def other(request, start):
 def test_first_round_of_other_federations(other, name):
     view = next_view(other.simulation, name)
     if name == "mimic" and view.eavesdropping is None:  # It may well copy the attacker's own update.
-        assert attack(name).craft(view).deltas.isfinite().all()
+        assert crafted_by(name, view).deltas.isfinite().all()
     else:
         check_contract(name, view)
 
@@ -135,7 +142,7 @@ def test_strength_0_is_honest(warm, name):
 @each_attack
 def test_half_strength_blends(warm, name):
     view = next_view(warm, name)
-    full, half = (attack(name).craft(replace(view, strength=strength)).deltas for strength in (1.0, 0.5))
+    full, half = (crafted_by(name, replace(view, strength=strength)).deltas for strength in (1.0, 0.5))
     if settings_of(name)["attack"]["_target_"].startswith("grmp.attacks.grmp."):  # They reshape the blend.
         assert (half - view.own_updates).norm() < (full - view.own_updates).norm()
     else:

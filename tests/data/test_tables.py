@@ -5,7 +5,7 @@ import os
 
 import pandas as pd
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from grmp.data import tables
@@ -60,6 +60,8 @@ def test_a_file_as_people_save_it_gives_the_clean_rows(write, content):
     header=st.booleans(),
 )
 def test_delimited_rows_come_back_exactly(write, texts, separator, quoting, title, header):
+    # A quoted text with a tab on each of its lines is also rows of TSV without quoting.
+    assume(separator != "\t" or not any("\t" in text and "\n" in text for text in texts))
     rows = [[text, "xy"[at % 2]] for at, text in enumerate(texts)]
     content = title + as_csv([["text", "label"]] * header + rows, delimiter=separator, quoting=quoting)
     assert read_table(write(content)).to_numpy().tolist() == rows

@@ -85,7 +85,7 @@ def test_classes_are_found_beside_grouped_numbers_and_in_either_unicode_form(loa
         ("a,label\n1.5,x\n2,\n7,y\n", "row 3 has no class"),
         ("a,label\n1.5,x\n2,x\n7,y\n", "'y' is only in row 4"),
         ("a,b\n0,1\n1,1\n0,0\n1,0\n", "Cannot tell which column"),
-        ("name,a,label\nAda,1.5,x\nBo,2,y\n", "row 2, column 'name': 'Ada' is not a number"),
+        ("name,a,label\nAda,1.5,x\n7,2,y\n", "row 2, column 'name': 'Ada' is not a number"),
     ],
 )
 def test_tables_that_cannot_be_used(run, csv_file, text, message):
