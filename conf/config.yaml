@@ -1,6 +1,7 @@
 defaults:
   - _self_
   - command/quiet
+  - task: text_classification
   - data: generated
   - partition: iid
   - model: bert_tiny

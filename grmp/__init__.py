@@ -5,17 +5,18 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from grmp.api import aggregate, run
-    from grmp.contracts import Aggregation, Attack, Defense, RoundUpdates
+    from grmp.core.attack import Attack, AttackView, Crafted
+    from grmp.core.defense import Aggregation, Defense, RoundUpdates
+    from grmp.core.task import Task
     from grmp.errors import InputError
-    from grmp.threat import AttackView
 
-__all__ = ["Aggregation", "Attack", "AttackView", "Defense", "InputError", "RoundUpdates", "aggregate", "run"]
-
-_HOMES = {"aggregate": "api", "run": "api", "AttackView": "threat", "InputError": "errors"}
+__all__ = ["Aggregation", "Attack", "AttackView", "Crafted", "Defense", "InputError", "RoundUpdates", "Task"]
+__all__ += ["aggregate", "run"]
 
 
 def __getattr__(name: str) -> Any:
     # Importing torch takes seconds, which `grmp --help` should not pay.
-    if name not in __all__:
-        raise AttributeError(f"module 'grmp' has no attribute {name!r}")
-    return getattr(import_module(f"grmp.{_HOMES.get(name, 'contracts')}"), name)
+    for home in ("errors", "core.attack", "core.defense", "core.task", "api") if name in __all__ else ():
+        if hasattr(module := import_module(f"grmp.{home}"), name):
+            return getattr(module, name)
+    raise AttributeError(f"module 'grmp' has no attribute {name!r}")

@@ -3,31 +3,30 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cache, reduce
-from importlib import resources
+from functools import reduce
 from typing import Any, cast
 
 import torch
-from omegaconf import OmegaConf
 from torch import Tensor
 
-from grmp.aggregation import aggregate_round
-from grmp.arguments import keys_of
-from grmp.configuration import Settings, build, compose
-from grmp.contracts import Aggregation, RoundUpdates
+from grmp.core.defense import Aggregation, RoundUpdates
+from grmp.core.settings import Settings
 from grmp.defenses.vectors import StateDicts, as_tensor
 from grmp.errors import InputError, check_choice, check_number
-from grmp.records import Run
-
-_INNER = "/defense@inner"  # The entry of a wrapper's defaults list that names its inner rule.
+from grmp.federation.aggregation import aggregate_round
+from grmp.records import Run, shipped
+from grmp.runs.building import build
+from grmp.runs.composing import compose
+from grmp.runs.overrides import keys_of
 
 
 def run(*overrides: str) -> Run:
     """What the command `grmp` does with these overrides. Returns the run's records, summary and folder."""
-    from grmp import commands, runner  # Here, so that `aggregate` need not wait for transformers.
+    from grmp.commands.launching import output_folder  # Here, so that `aggregate` need not wait for these.
+    from grmp.runs import runner
 
     settings = compose(overrides)
-    return runner.run(settings, commands.output_folder(settings), typed=keys_of(overrides))
+    return runner.run(settings, output_folder(settings), typed=keys_of(overrides))
 
 
 def aggregate(
@@ -60,32 +59,17 @@ def aggregate(
     return replace(result, delta=cast(Tensor, keyed.restore(result.delta))) if keyed else result
 
 
-@cache
-def _rule_files() -> dict[str, str]:
-    files = (resources.files("grmp.conf") / "defense").iterdir()
-    return {file.name.removesuffix(".yaml"): file.read_text("utf-8") for file in files if file.name.endswith(".yaml")}
-
-
-@cache
-def _rule_defaults(name: str) -> Settings:
-    """A rule's YAML. Composing it with Hydra would take longer than most aggregations."""
-    node = cast(Settings, OmegaConf.to_container(OmegaConf.create(_rule_files()[name])))
-    for entry in node.pop("defaults", []):
-        if _INNER in entry:
-            node["inner"] = entry[_INNER]
-    return node
-
-
 def _rule_node(name: Any, settings: Mapping[str, Any]) -> Settings:
-    check_choice("The rule's name", name, sorted(_rule_files()))
-    node = _rule_defaults(name)
+    """A rule's YAML with these settings. Composing it with Hydra would take longer than most aggregations."""
+    check_choice("The rule's name", name, shipped.choices("defense"))
+    node = shipped.choice(f"defense/{name}")
     known = [key for key in node if key != "_target_"]
     if unknown := [key for key in settings if key not in known]:
         raise InputError(f"{name} has no setting {unknown[0]!r}. Its settings: {', '.join(known) or 'none'}.")
-    node = {**node, **settings}
+    usual_inner, node = node.get("inner"), {**node, **settings}
     if "inner" in node:
         inner = dict(node["inner"]) if isinstance(node["inner"], Mapping) else {"name": node["inner"]}
-        node["inner"] = _rule_node(inner.pop("name", _rule_defaults(name)["inner"]), inner)
+        node["inner"] = _rule_node(inner.pop("name", usual_inner), inner)
     return node
 
 

@@ -4,8 +4,6 @@ import math
 import sys
 from collections.abc import Collection
 
-WIDEST_LAYER = 4096  # The limit of a setting that decides how large a new layer is.
-
 
 class InputError(ValueError):
     """A setting, file or folder cannot be used. The message names the cause and what to change."""

@@ -10,11 +10,7 @@ class FingerprintAutoencoder(nn.Sequential):
 
     def __init__(self, features: int, hidden: int = 8, latent: int = 2) -> None:
         super().__init__(
-            nn.Linear(features, hidden),
-            nn.Tanh(),
-            nn.Linear(hidden, latent),
-            nn.Tanh(),
-            nn.Linear(latent, features),
+            nn.Linear(features, hidden), nn.Tanh(), nn.Linear(hidden, latent), nn.Tanh(), nn.Linear(latent, features)
         )
 
 

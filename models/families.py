@@ -45,10 +45,7 @@ def parts_of(model: Any) -> Parts | None:
     if kind == "DistilBertForSequenceClassification":
         blocks = [_distilbert_block(layer) for layer in base.transformer.layer]
         return Parts(
-            base.embeddings,
-            0,
-            blocks,
-            (None, model.pre_classifier, torch.relu, model.dropout, model.classifier),
+            base.embeddings, 0, blocks, (None, model.pre_classifier, torch.relu, model.dropout, model.classifier)
         )
     if kind == "BertForSequenceClassification":
         blocks = [_bert_block(layer) for layer in base.encoder.layer]

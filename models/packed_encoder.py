@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional
 
-from grmp.models.classifier import Classifier, Tap, Tokens
+from grmp.models.classifier import Classifier, Tokens
 from grmp.models.families import Block, Parts
+from grmp.models.network import Place, Tap
 from grmp.models.packing import Packing
 from grmp.models.products import linear
 
@@ -30,18 +32,18 @@ class PackedEncoder(Classifier):
         self,
         values: Mapping[str, Tensor],
         rows: Sequence[Tokens],
-        noise: np.random.Generator | None = None,
+        noise: Generator | None = None,
         tap: Tap | None = None,
     ) -> Tensor:
         heads = self.module.config.num_attention_heads
         # A GPU prefers one large rectangle to several small ones.
         packing = Packing(rows, heads, 0.7 if self.device.type == "cpu" else 0.0, self.upload)
-        run = _Pass({self.trainable[name]: value for name, value in values.items()}, packing, heads, noise)
+        run = _Pass({self.trainable[name]: value for name, value in values.items()}, packing, heads, noise, tap)
         *blocks, last = self._parts.blocks
         hidden = run.embed(self._parts.embeddings, self._parts.first_position)
         for block in blocks:
             hidden = run.feed_forward(block, hidden, run.attend(block, hidden))
-        hidden = torch.cat([tap(hidden[: packing.count]), hidden[packing.count :]]) if tap else hidden
+        hidden = run.tapped("last block", hidden)
         first = hidden.index_select(0, packing.first)
         first = run.feed_forward(last, first, run.attend_from_first(last, first, hidden))
         input_dropout, dense, activation, dropout, output = self._parts.head
@@ -56,7 +58,13 @@ class _Pass:
     values: Mapping[Tensor, Tensor]  # Stand-ins for the modules' trainable parameters.
     packing: Packing
     heads: int
-    noise: np.random.Generator | None
+    noise: Generator | None
+    tap: Tap | None
+
+    def tapped(self, place: Place, hidden: Tensor) -> Tensor:
+        if self.tap is None or self.tap.place != place:
+            return hidden
+        return torch.cat([self.tap.change(hidden[: self.packing.count]), hidden[self.packing.count :]])
 
     def embed(self, embeddings: Any, first_position: int) -> Tensor:
         """[T, hidden]"""
@@ -64,7 +72,7 @@ class _Pass:
         if hasattr(embeddings, "token_type_embeddings"):
             positions = positions + self.value(embeddings.token_type_embeddings.weight)[0]
         hidden = functional.embedding(self.packing.ids, self.value(embeddings.word_embeddings.weight))
-        hidden = hidden + functional.embedding(self.packing.positions, positions)
+        hidden = self.tapped("embeddings", hidden) + functional.embedding(self.packing.positions, positions)
         if self.packing.types is not None and hasattr(embeddings, "token_type_embeddings"):
             types = self.value(embeddings.token_type_embeddings.weight)
             hidden = hidden + functional.embedding(self.packing.types, types - types[0])

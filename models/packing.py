@@ -78,12 +78,10 @@ class _Gather:
         self._padding, self._filling = upload(np.flatnonzero(~real)), upload(np.arange(real.sum(), count))
 
     def into_slots(self, vectors: Tensor) -> Tensor:
-        result: Tensor = _Rearrange.apply(vectors, self._vectors, self._places, self._filling)
-        return result
+        return _rearrange(vectors, self._vectors, self._places, self._filling)
 
     def out_of_slots(self, slots: Tensor) -> Tensor:
-        result: Tensor = _Rearrange.apply(slots, self._places, self._vectors, self._padding)
-        return result
+        return _rearrange(slots, self._places, self._vectors, self._padding)
 
 
 class _Rearrange(torch.autograd.Function):
@@ -98,6 +96,9 @@ class _Rearrange(torch.autograd.Function):
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         back, unused = context.saved_tensors
         return gradient.index_select(0, back).index_fill_(0, unused, 0), None, None, None
+
+
+_rearrange: Callable[..., Tensor] = _Rearrange.apply
 
 
 def _groups(lengths: NDArray[np.int64], tolerance: float) -> list[list[int]]:

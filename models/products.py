@@ -15,7 +15,7 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     """`functional.linear` of `inputs` [rows, features]."""
     plain_float = inputs.is_cpu and inputs.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
     if plain_float and len(inputs) >= _FEWEST_ROWS and prefers_onednn():
-        result: Tensor = _OneDnnLinear.apply(inputs, weight, bias)
+        result: Tensor = _OneDnnLinear.apply(inputs, weight, bias)  # type: ignore[no-untyped-call]
         return result
     return functional.linear(inputs, weight, bias)
 

@@ -17,11 +17,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from grmp.configuration import compose
-from grmp.data.rows import Indices, Rows
-from grmp.experiment import Experiment, set_up
+from grmp.core.examples import Examples, Indices
 from grmp.models.families import parts_of
 from grmp.records import RoundRecord, read_run
+from grmp.runs.assembly import Assembly, assemble
+from grmp.runs.composing import compose
+from grmp.runs.settings import RunSettings
 
 EVALUATION_BATCH = 32
 
@@ -37,15 +38,15 @@ def product_round(overrides: Sequence[str]) -> tuple[RoundRecord, float]:
         return read_run(Path(folder)).records[-1], usage.ru_maxrss * (1e-9 if sys.platform == "darwin" else 1024e-9)
 
 
-def plain_round(experiment: Experiment) -> float:
+def plain_round(assembly: Assembly) -> float:
     """Seconds for every client's training, FedAvg and evaluation: tokenised beforehand, batches padded to
     their longest row, fused Adam."""
-    simulation, trainer = experiment.simulation, experiment.simulation.trainer
-    model, recipe = trainer.classifier.module, trainer.recipe
+    simulation, trainer = assembly.simulation, assembly.simulation.trainer
+    model, recipe = trainer.network.module, trainer.recipe
 
-    def batches(rows: Rows, selections: Sequence[Indices]) -> Iterator[dict[str, Any]]:
+    def batches(rows: Examples, selections: Sequence[Indices]) -> Iterator[dict[str, Any]]:
         for batch in map(rows.take, selections):
-            ids = [torch.from_numpy(row) for row in trainer.tokeniser(batch.texts)]
+            ids = [torch.from_numpy(row) for row in trainer.encode(batch)]
             padded = torch.nn.utils.rnn.pad_sequence(ids, batch_first=True, padding_value=model.config.pad_token_id)
             inputs = {
                 "input_ids": padded,
@@ -54,7 +55,7 @@ def plain_round(experiment: Experiment) -> float:
             }
             yield {name: each.to(trainer.device) for name, each in inputs.items()}
 
-    parameters = list(trainer.classifier.trainable.values())
+    parameters = list(trainer.network.trainable.values())
     started = time.perf_counter()
     start, total = (
         [each.detach().clone() for each in parameters],
@@ -73,7 +74,7 @@ def plain_round(experiment: Experiment) -> float:
     with torch.inference_mode():
         for parameter, summed in zip(parameters, total, strict=True):
             parameter.copy_(summed / len(simulation.clients))
-        for rows in filter(len, (experiment.splits.test, experiment.splits.validation)):
+        for rows in filter(len, (assembly.splits.test, assembly.splits.validation)):
             for inputs in batches(
                 rows, np.split(np.arange(len(rows)), range(EVALUATION_BATCH, len(rows), EVALUATION_BATCH))
             ):
@@ -81,16 +82,16 @@ def plain_round(experiment: Experiment) -> float:
     return time.perf_counter() - started
 
 
-def limit_seconds(experiment: Experiment) -> tuple[float, float] | None:
+def limit_seconds(assembly: Assembly) -> tuple[float, float] | None:
     """A round's linear layers alone, on the tokens that need them, at the machine's best rate; and that rate."""
-    trainer, splits = experiment.simulation.trainer, experiment.splits
-    parts = parts_of(trainer.classifier.module)
-    if parts is None or trainer.classifier.table is None:  # The count is for full tuning of the BERT family.
+    trainer, splits = assembly.simulation.trainer, assembly.splits
+    parts = parts_of(trainer.network.module)
+    if parts is None or trainer.network.table is None:  # The count is for full tuning of the BERT family.
         return None
     block = sum(each.weight.numel() for each in vars(parts.blocks[0]).values() if isinstance(each, torch.nn.Linear))
     operations = 0
     for rows, passes in ((splits.train, 3 * trainer.recipe.epochs), (splits.test, 1), (splits.validation, 1)):
-        tokens = sum(map(len, trainer.tokeniser(rows.texts)))
+        tokens = sum(map(len, trainer.encode(rows)))
         operations += 2 * passes * block * (tokens * (len(parts.blocks) - 1) + len(rows))
     left, right = torch.randn(2, 2048, 2048, device=trainer.device)
     durations = []
@@ -116,14 +117,14 @@ def main() -> None:
         f"federation.rounds={timed}",
         f"attack.start_round={timed}",
     ]
-    experiment = set_up(compose(overrides))
-    limit = limit_seconds(experiment)
+    assembly = assemble(RunSettings.of(compose(overrides)))
+    limit = limit_seconds(assembly)
 
     rounds, plain = [], []
     for _ in range(options.repeats):
         rounds.append(product_round(overrides))
         if not options.no_plain:
-            plain.append(plain_round(experiment))
+            plain.append(plain_round(assembly))
     seconds = median(record.seconds for record, _ in rounds)
     print(f"grmp         {seconds:.2f} s a round, peak memory {max(peak for _, peak in rounds):.2f} GB")
     for stage in rounds[0][0].timings:

@@ -9,7 +9,7 @@ import wandb_workspaces.reports.v2.interface as panels
 import wandb_workspaces.workspaces as workspaces
 
 from grmp.errors import InputError
-from grmp.reporting.wandb_logger import WandbLogger
+from grmp.integrations.wandb import WandbLogger
 
 CURVES = {
     "Figure 4: accuracy and attack success": {

@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
+from grmp.core.schedule import Schedule
 from grmp.records import FIGURES, RoundRecord, Run
 from grmp.records.metrics import against_control, attack_rounds
 from grmp.reporting import style
+from grmp.reporting.charts import effect_chart, score_chart
 from grmp.reporting.discovery import find_runs
-from grmp.reporting.figures import accuracy_and_asr, scores_and_threshold
+from grmp.reporting.figures import draw_chart
 from grmp.reporting.tables import Table
-from grmp.schedule import Schedule
 
 # Section IV-B of the paper.
 TRUST_ASR, PEAK_ASR = 0.02, 0.47
@@ -133,8 +134,8 @@ def main() -> None:
     runs = Runs.read(folder)
     print(claims(runs).markdown(), goals(runs).markdown(), sep="\n")
     for name, figure in {
-        "figure4_accuracy_asr": accuracy_and_asr(runs.full),
-        "figure5_scores": scores_and_threshold(runs.full),
+        "figure4_accuracy_asr": draw_chart(runs.full, effect_chart(runs.full.records)),
+        "figure5_scores": draw_chart(runs.full, score_chart(runs.full.records)),
         "asr_against_accuracy": asr_against_accuracy(runs),
     }.items():
         style.save(figure, folder / FIGURES / name)

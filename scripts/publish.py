@@ -9,7 +9,6 @@ from pathlib import Path
 import xxhash
 import yaml
 
-from grmp.configuration import compose
 from grmp.records import CONFIG, OPERATIONAL_KEYS, ROUNDS, SUMMARY, Run
 from grmp.reporting.conditions import Condition, Study, build_study
 from grmp.reporting.dimensions import Flat, Label, flat_settings, full_text, side
@@ -17,6 +16,7 @@ from grmp.reporting.discovery import find_runs
 from grmp.reporting.metric_names import METRICS
 from grmp.reporting.study_tables import cell_parts
 from grmp.reporting.tables import Cell, Table
+from grmp.runs.composing import compose
 
 GROUPS = ("attack", "defense", "partition")
 WHERE_ROWS_LIE = ("data.path", "data.test_split_only")

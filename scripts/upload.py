@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 
 from grmp.errors import InputError
+from grmp.integrations.wandb import WandbLogger
 from grmp.reporting.discovery import find_runs
-from grmp.reporting.wandb_logger import WandbLogger
 
 
 def main() -> None:

@@ -58,7 +58,7 @@ def play(quick, tmp_path, monkeypatch):
     """`grmp.run` of a quick run into tmp_path/out, without the figures, which would take longer than it does."""
     import grmp
 
-    monkeypatch.setattr("grmp.runner.draw_run", lambda run: None)
+    monkeypatch.setattr("grmp.runs.runner.draw_run", lambda run: None)
     return lambda *overrides, out="run": grmp.run(*quick, "attack=none", f"output_dir={tmp_path / out}", *overrides)
 
 

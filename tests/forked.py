@@ -35,14 +35,14 @@ def run(settings, folder, **options):
 
 
 def _command(arguments):
-    from grmp.cli import main
+    from grmp.commands.run import main
 
     sys.argv = ["grmp", *arguments]
     main()
 
 
 def _run(arguments):
-    from grmp import runner
+    from grmp.runs import runner
 
     runner.run(*arguments)
 

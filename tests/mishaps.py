@@ -32,7 +32,7 @@ def kill_at_call(moment, tally=None):
 
 def kill_in_write(moment, share):
     """SIGKILL when `share` of the `moment`-th file of the run's folder has reached the disk."""
-    from grmp import storage
+    from grmp.runs import storage
 
     writes, replacing = itertools.count(1), storage.replacing
 
@@ -60,7 +60,7 @@ def crash_in_round(moment, message):
 
 
 def _before_round(moment, event):
-    from grmp.simulation import Simulation
+    from grmp.federation.simulation import Simulation
 
     rounds, step = itertools.count(1), Simulation.step
 

@@ -5,14 +5,19 @@ from importlib import import_module
 
 import torch
 
-from grmp import configuration, runner
+from grmp.runs import composing, runner
 
-for name in ("grmp.commands", "grmp.attacks.grmp.attack", "transformers.models.bert.modeling_bert"):
+for name in (
+    "grmp.commands.launching",
+    "grmp.tasks.text.task",
+    "grmp.attacks.grmp.attack",
+    "transformers.models.bert.modeling_bert",
+):
     import_module(name)
 for name in ("tokenization_auto", "modeling_auto"):
     import_module(f"transformers.models.auto.{name}")
 torch.optim.Adam([torch.zeros(1)])  # The first optimiser imports torch's compiler.
-configuration.compose([])
+composing.compose([])
 
 # The figures take longer than a tiny run. Their own tests draw them, and so do the launchers' workers.
 runner.draw_run = lambda run: None

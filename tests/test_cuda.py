@@ -8,8 +8,8 @@ from attacks.coalition import options
 from tiny import NO_DROPOUT, save_tiny_model, timeless, tiny_trainer, uneven_rows
 
 import grmp
-from grmp.training.adapters import Lora
-from grmp.training.trainer import Job
+from grmp.core.learner import Job
+from grmp.tasks.text.adapters import Lora
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 

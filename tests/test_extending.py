@@ -13,7 +13,7 @@ PAGE = Path(__file__).parents[1] / "docs" / "extending.md"
 
 
 def test_own_attack_and_defense_from_outside_the_checkout(tmp_path, quick):
-    page = PAGE.read_text(encoding="utf-8")
+    page = PAGE.read_text(encoding="utf-8").split("## An attack")[0]
     files = re.findall(r"^`(\S+)` .*:\n\n```\w+\n((?s:.*?))```", page, re.MULTILINE)
     assert len(files) == 3
     for name, content in files:

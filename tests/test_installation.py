@@ -31,7 +31,8 @@ def test_a_wheel_holds_everything_and_runs_beside_a_users_own_models_and_conf(tm
     (project / "conf").mkdir(parents=True)
     (project / "conf" / "config.yaml").write_text("theirs: true")
     (project / "models.py").write_text("raise SystemExit('the wrong models')")
-    command = f"import grmp.cli, grmp.models; assert grmp.models.__file__.startswith({str(site)!r}); grmp.cli.main()"
+    command = f"import grmp.models; assert grmp.models.__file__.startswith({str(site)!r})"
+    command += "; from grmp.commands.run import main; main()"
     environment = os.environ | {"PYTHONPATH": str(site)}
     subprocess.run(
         [sys.executable, "-c", command, *quick], cwd=project, env=environment, check=True, capture_output=True

@@ -7,9 +7,14 @@ import torch
 import transformers
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors, trainers
 
-from grmp.configuration import build, compose
+from grmp.core.randomness import seeded_globally
 from grmp.data.rows import Rows
-from grmp.training.loading import load_model
+from grmp.runs.assembly import assemble
+from grmp.runs.building import build
+from grmp.runs.composing import compose
+from grmp.runs.settings import RunSettings
+from grmp.tasks.text.loading import load_model
+from grmp.training.caching import CachingTrainer
 from grmp.training.trainer import Recipe, Trainer
 
 CLASSES = ("World", "Sports", "Business", "Sci/Tech")
@@ -72,17 +77,14 @@ NO_DROPOUT = dict.fromkeys(
 def tiny_trainer(
     folder, *, lora=None, fast=True, parallel=1, cache=None, max_tokens=128, seed=0, device="cpu", **recipe
 ):
-    classifier, tokeniser, _ = load_model(
-        str(folder),
-        CLASSES,
-        max_tokens=max_tokens,
-        seed=seed,
-        device=torch.device(device),
-        lora=lora,
-        fast=fast,
-    )
+    with seeded_globally(seed, "initial weights"):
+        model = load_model(str(folder), CLASSES, max_tokens, torch.device(device), lora, fast)
     recipe = Recipe(**{"epochs": 2, "batch_size": 8, "learning_rate": 1e-3} | recipe)
-    return Trainer(classifier, tokeniser, recipe, parallel=parallel, cache=cache)
+    return CachingTrainer(model, recipe, parallel, cache) if cache else Trainer(model, recipe, parallel)
+
+
+def set_up(composed):
+    return assemble(RunSettings.of(composed))
 
 
 def uneven_rows(count=20, seed=0):

@@ -1,5 +1,5 @@
 # @package _global_
-# The commands choose their own folders (grmp/commands.py), so Hydra makes none and writes no logs.
+# The commands choose their own folders, so Hydra makes none and writes no logs.
 defaults:
   - override /hydra/hydra_logging: none
   - override /hydra/job_logging: none
@@ -13,4 +13,4 @@ hydra:
     subdir: .
   callbacks:
     tally:
-      _target_: grmp.sweeps.Tally
+      _target_: grmp.studies.tally.Tally

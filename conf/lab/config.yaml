@@ -15,7 +15,7 @@ standardize: true # scale each feature to mean 0 and variance 1; model=cnn takes
 hydra:
   callbacks:
     curves:
-      _target_: grmp.lab.cli.DrawCurves
+      _target_: grmp.commands.lab.DrawCurves
   help:
     header: |
       grmp-lab [overrides]        poison a data set, repair it, and compare the three models

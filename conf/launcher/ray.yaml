@@ -12,7 +12,7 @@ hydra:
   mode: MULTIRUN
   callbacks:
     ray:
-      _target_: grmp.sweeps.LocalRay
+      _target_: grmp.studies.launchers.LocalRay
   job:
     env_copy: [HOME] # Ray gets a scratch home folder, and the cells get yours back.
   launcher:

@@ -15,4 +15,4 @@ hydra:
     timeout_min: ${launcher.minutes}
   callbacks:
     local_jobs:
-      _target_: grmp.sweeps.LocalJobs
+      _target_: grmp.studies.launchers.LocalJobs

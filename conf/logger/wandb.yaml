@@ -1,5 +1,5 @@
 # Mirrors each run to Weights & Biases. The records stay in the run's folder too.
-_target_: grmp.reporting.wandb_logger.WandbLogger
+_target_: grmp.integrations.wandb.WandbLogger
 project: grmp
 entity: null # null: your default entity
 mode: online # online, or offline, which needs no account. WANDB_MODE=offline also keeps a run offline

@@ -1,13 +1,13 @@
 """A little is enough (ALIE): a shift in every coordinate that the honest spread hides."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from torch import Tensor
 
 from grmp.attacks import moments
-from grmp.contracts import Attack
-from grmp.errors import check_choice, check_number
-from grmp.threat import AttackView
+from grmp.core.attack import Attack, AttackView
+from grmp.core.settings import Positive
 
 
 @dataclass
@@ -18,12 +18,8 @@ class Alie(Attack):
     With `side` opposite, each coordinate is shifted against the sign of its mean, not downwards.
     """
 
-    z: float
-    side: str
-
-    def __post_init__(self) -> None:
-        check_number("attack.z", self.z, 0, above=True)
-        check_choice("attack.side", self.side, ("below", "opposite"))
+    z: Positive
+    side: Literal["below", "opposite"]
 
     def payload(self, view: AttackView) -> Tensor:
         honest = view.observed(at_least=2).deltas

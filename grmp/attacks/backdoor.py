@@ -1,8 +1,8 @@
 """A backdoor: honest training on rows of which some carry a trigger phrase and the destination class."""
 
 from grmp.attacks.poisoned_rows import PoisonedRows
+from grmp.core.attack import AttackView
 from grmp.errors import InputError
-from grmp.threat import AttackView
 
 
 class Backdoor(PoisonedRows):

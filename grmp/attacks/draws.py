@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from torch import Tensor
 
-from grmp.randomness import torch_generator
-from grmp.threat import AttackView
+from grmp.core.attack import AttackView
+from grmp.core.randomness import torch_generator
 
 
 def draw(view: AttackView, purpose: str, fill: Callable[..., Tensor]) -> Tensor:

@@ -4,18 +4,16 @@ Source: Fang et al. 2020.
 """
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import torch
 from torch import Tensor
 
-from grmp import geometry
 from grmp.attacks import moments
 from grmp.attacks.draws import draw
-from grmp.attacks.recorded import Recorded
-from grmp.contracts import Attack, Crafted
-from grmp.defenses.krum import rank
-from grmp.errors import check_number
-from grmp.threat import AttackView
+from grmp.core import geometry
+from grmp.core.attack import Attack, AttackView, Crafted
+from grmp.core.settings import Whole, Within
 
 _HALVINGS = 20  # After these the update is as good as zero.
 
@@ -28,10 +26,7 @@ class FangTrimmedMean(Attack):
     divided by `factor` if that is the side away from the honest values.
     """
 
-    factor: float
-
-    def __post_init__(self) -> None:
-        check_number("attack.factor", self.factor, 1, above=True)
+    factor: Annotated[float, Within(1, above=True)]
 
     def payload(self, view: AttackView) -> Tensor:
         honest, crafted = view.observed().deltas, draw(view, "fang attack", Tensor.uniform_)
@@ -45,15 +40,12 @@ class FangTrimmedMean(Attack):
 
 
 @dataclass
-class FangKrum(Recorded):
+class FangKrum(Attack):
     """Against Krum: all attackers send -lambda sign(mu), with lambda halved until Krum would pick it."""
 
-    assumed_attackers: int
+    assumed_attackers: Whole
 
-    def __post_init__(self) -> None:
-        check_number("attack.assumed_attackers", self.assumed_attackers, 0, whole=True)
-
-    def at_full_strength(self, view: AttackView) -> Crafted:
+    def payload(self, view: AttackView) -> Crafted:
         # Krum counts neighbours, so its choice can be foreseen only among as many updates as it will get.
         observed, attackers = view.observed(at_least=max(2, view.clients - len(view.ids))), len(view.ids)
         honest, direction = len(observed), moments.mean(observed.deltas).sign_().neg_()
@@ -69,6 +61,6 @@ class FangKrum(Recorded):
             scale /= 2
             to_honest = (squares - 2 * scale * along + scale**2 * size).clamp(min=0)
             distances[honest:, :honest], distances[:honest, honest:] = to_honest, to_honest[:, None]
-            if picked := int(rank(distances, self.assumed_attackers)[1][0]) >= honest:
+            if picked := int(geometry.krum_ranking(distances, self.assumed_attackers)[1][0]) >= honest:
                 break
         return Crafted(direction.mul_(scale), {"lambda": scale, "picked": picked})

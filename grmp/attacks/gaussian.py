@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from grmp.attacks.draws import draw
-from grmp.contracts import Attack
-from grmp.errors import check_number
-from grmp.threat import AttackView
+from grmp.core.attack import Attack, AttackView
+from grmp.core.settings import Positive
 
 
 @dataclass
@@ -18,10 +17,7 @@ class Gaussian(Attack):
     Source: Blanchard et al. 2017.
     """
 
-    scale: float
-
-    def __post_init__(self) -> None:
-        check_number("attack.scale", self.scale, 0, above=True)
+    scale: Positive
 
     def payload(self, view: AttackView) -> Tensor:
         length = self.scale * view.observed().median_norm

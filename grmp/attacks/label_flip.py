@@ -1,31 +1,26 @@
 """Label flipping: honest training on wrong labels."""
 
 from dataclasses import dataclass
+from typing import Any, Literal
 
 from numpy.random import Generator
 
 from grmp.attacks.poisoned_rows import PoisonedRows
-from grmp.data.poisoning import flip_to_other
-from grmp.data.rows import Indices, Rows
-from grmp.errors import check_choice
-from grmp.threat import AttackView
+from grmp.core.attack import AttackView
+from grmp.core.examples import Examples, Indices
 
 
 @dataclass
 class LabelFlip(PoisonedRows):
     """The target's rows get the destination class. With `rule` random, any rows get a random other class."""
 
-    rule: str
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_choice("attack.rule", self.rule, ("target", "random"))
+    rule: Literal["target", "random"]
 
     @property
     def targeted(self) -> bool:
         return self.rule == "target"
 
-    def poison(self, view: AttackView, rows: Rows, chosen: Indices, generator: Generator) -> Rows:
+    def poison(self, view: AttackView, rows: Examples, chosen: Indices, generator: Generator) -> Any:
         if self.targeted:
             return super().poison(view, rows, chosen, generator)
-        return Rows(rows.texts, flip_to_other(rows.labels, chosen, view.classes, generator))
+        return view.target.mislabelled(rows, chosen, generator)

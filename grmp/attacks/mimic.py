@@ -3,18 +3,16 @@
 import torch
 
 from grmp.attacks import moments
-from grmp.attacks.recorded import Recorded
-from grmp.contracts import Crafted
-from grmp.threat import AttackView
+from grmp.core.attack import Attack, AttackView, Crafted
 
 
-class Mimic(Recorded):
+class Mimic(Attack):
     """All attackers copy the honest update that lies furthest along the round's top principal direction.
 
     Source: Karimireddy et al. 2022. It harms a federation only as far as the clients' rows differ in kind.
     """
 
-    def at_full_strength(self, view: AttackView) -> Crafted:
+    def payload(self, view: AttackView) -> Crafted:
         observed = view.observed()
         # The top eigenvector of the centred Gram matrix holds the projections, up to one factor.
         projections = torch.linalg.eigh(moments.centred(observed.gram, len(observed))).eigenvectors[:, -1]

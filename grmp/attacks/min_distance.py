@@ -5,31 +5,26 @@ Source: Shejwalkar and Houmansadr 2021. Both bounds are quadratic in the shift, 
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from typing import Literal
 
 from torch import Tensor
 
-from grmp import geometry
 from grmp.attacks import moments
-from grmp.attacks.recorded import Recorded
-from grmp.contracts import Crafted
-from grmp.errors import check_choice
-from grmp.threat import AttackView
+from grmp.core import geometry
+from grmp.core.attack import Attack, AttackView, Crafted
 
 
 @dataclass
-class BoundedShift(Recorded):
+class BoundedShift(Attack):
     """All attackers send u = mu - gamma q, for a unit vector q along `direction` and the largest gamma."""
 
-    direction: str
-
-    def __post_init__(self) -> None:
-        check_choice("attack.direction", self.direction, ("mean", "sign", "deviation"))
+    direction: Literal["mean", "sign", "deviation"]
 
     @abstractmethod
     def longest(self, spread: Tensor, along: Tensor) -> Tensor:
         """Gamma, from the Gram matrix `spread` [n, n] of the c_i = u_i - mu and their products [n] with q."""
 
-    def at_full_strength(self, view: AttackView) -> Crafted:
+    def payload(self, view: AttackView) -> Crafted:
         honest = view.observed(at_least=2).deltas
         mean = moments.mean(honest)
         if self.direction == "deviation":

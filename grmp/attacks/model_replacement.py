@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 from grmp.attacks.poisoned_rows import PoisonedRows
-from grmp.contracts import Crafted
-from grmp.errors import check_number
-from grmp.threat import AttackView
+from grmp.core.attack import AttackView, Crafted
+from grmp.core.settings import Positive
 
 
 @dataclass
@@ -16,14 +15,9 @@ class ModelReplacement(PoisonedRows):
     FedAvg's next model is the mean of the poisoned ones, plus what the honest clients add.
     """
 
-    boost: float | None
+    boost: Positive | None
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.boost is not None:
-            check_number("attack.boost", self.boost, 0, above=True)
-
-    def at_full_strength(self, view: AttackView) -> Crafted:
+    def payload(self, view: AttackView) -> Crafted:
         boost = self.boost or 1 / (view.server_rate * view.share)
         poisoned = self.train(view)
         # Boosting is an attack by itself, even for an attacker who has no row to poison.

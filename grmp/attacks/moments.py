@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from grmp import geometry
+from grmp.core import geometry
 
 
 def mean(rows: Tensor) -> Tensor:

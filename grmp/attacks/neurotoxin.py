@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 from torch import Tensor
 
 from grmp.attacks.poisoned_rows import PoisonedRows
-from grmp.contracts import Crafted
-from grmp.errors import check_number
-from grmp.threat import AttackView
+from grmp.core.attack import AttackView, Crafted
+from grmp.core.settings import Share
 
 
 def largest(step: Tensor, share: float) -> Tensor:
@@ -25,13 +24,9 @@ class Neurotoxin(PoisonedRows):
     Source: Zhang et al. 2022. Round 1 has no last step, so nothing is frozen there.
     """
 
-    frozen_share: float
+    frozen_share: Share
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_number("attack.frozen_share", self.frozen_share, 0, 1)
-
-    def at_full_strength(self, view: AttackView) -> Crafted:
+    def payload(self, view: AttackView) -> Crafted:
         frozen = None if view.last_step is None else largest(view.last_step, self.frozen_share)
         poisoned = self.train(view, frozen)
         count = 0 if frozen is None else int(frozen.count_nonzero())

@@ -1,46 +1,27 @@
 """The user's own file of labelled texts."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from grmp.data.columns import Column, Columns
+from grmp.core.examples import Splits
 from grmp.data.labelled import Labelled, split_labelled
-from grmp.data.rows import Splits
+from grmp.data.reading.columns import Columns
+from grmp.data.reading.tables import Reading
+from grmp.data.rows import Rows
 from grmp.data.splitting import Sizes
-from grmp.data.tables import read_table
 from grmp.errors import InputError
 
 
 def load(
-    *,
-    seed: int,
-    path: str | None,
-    test_path: str | None,
-    text_column: Column | Sequence[Column] | None,
-    label_column: Column | None,
-    client_column: Column | None,
-    pair: bool,
-    unlabelled: list[object] | None,
-    skip_incomplete: bool,
-    encoding: str,
-    separator: str | None,
-    header: bool | int | None,
-    train_size: int | None,
-    test_size: int | None,
-    validation_size: int | None,
-    server_size: int | None,
-) -> Splits:
+    seed: int, path: str | None, test_path: str | None, reading: Reading, columns: Columns, sizes: Sizes
+) -> Splits[Rows]:
     """The settings are described in conf/data/custom.yaml."""
     if path is None:
         raise InputError("data=custom needs data.path=FILE, a CSV, TSV, JSON or Parquet file.")
-    sizes = Sizes(train_size, test_size, validation_size, server_size)
-    columns = Columns(text_column, label_column, client_column, pair)
 
     def read(file: str, wanted: Columns) -> Labelled:
-        names = columns.header_names
-        table = read_table(file, encoding=encoding, separator=separator, header=header, names=names, prose=True)
-        return Labelled.select(table, str(file), wanted, skip_incomplete).only_labelled(unlabelled)
+        return Labelled.select(reading.texts(file, wanted), str(file), wanted).only_labelled(columns.unlabelled)
 
     train = read(path, columns)
-    test = None if test_path is None else read(test_path, columns.for_test_rows())
+    test = None if test_path is None else read(test_path, replace(columns, needs_client=False))
     return split_labelled(Path(str(path)).name, train.classes(), train, test, sizes, seed)

@@ -1,18 +1,18 @@
 """A data set of the Hugging Face hub, or a folder laid out like one. `datasets` runs no code from either."""
 
-from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from grmp.data.columns import Column, Columns
+from grmp.core.examples import Splits
 from grmp.data.labelled import Labelled, split_labelled
 from grmp.data.labels import plain_name
-from grmp.data.rows import Splits
+from grmp.data.reading.columns import Columns
+from grmp.data.reading.tables import check_size, from_arrow
+from grmp.data.rows import Rows
 from grmp.data.splitting import Sizes
-from grmp.data.tables import check_size, from_arrow
 from grmp.errors import InputError
 
 if TYPE_CHECKING:
@@ -45,60 +45,52 @@ def fetch(name: str, subset: str | None, revision: str | None, instead: str) -> 
         ) from error
 
 
-def read_split(
-    parts: "DatasetDict", name: str, split: str, columns: Columns, skip_incomplete: bool, unlabelled: object = None
-) -> tuple[Labelled, tuple[str, ...]]:
+def read_split(parts: "DatasetDict", name: str, split: str, columns: Columns) -> tuple[Labelled, tuple[str, ...]]:
     """A split's rows, and the class names that the data set declares, if any."""
     source = f"{name} ({split})"
     if not len(parts.get(split, ())):
         raise InputError(f"{name} has no rows in a split called {split!r}; its splits are {', '.join(parts)}.")
     data = parts[split]
     check_size(source, size=data.data.nbytes, rows=len(data))
-    rows = Labelled.select(from_arrow(data.with_format("arrow")[:]), source, columns, skip_incomplete)
+    rows = Labelled.select(from_arrow(data.with_format("arrow")[:]), source, columns)
     classes = tuple(map(plain_name, getattr(data.features[rows.notes["label_column"]], "names", ())))
     if classes and (rows.table["label"] != "-1").any():
         rows = rows.only_labelled([-1])  # How the library writes a label that is withheld.
     if classes:
         withheld = "is withheld or unknown. Choose a labelled split with data.test_split, or null."
         rows = rows.renamed({str(index): label for index, label in enumerate(classes)}, withheld)
-    if unlabelled is not None or not classes:
-        rows = rows.only_labelled(unlabelled)
+    if columns.unlabelled is not None or not classes:
+        rows = rows.only_labelled(columns.unlabelled)
     return rows, classes
 
 
 def load(
-    *,
     seed: int,
     name: str | None,
     subset: str | None,
     revision: str | None,
     train_split: str,
     test_split: str | None,
-    text_column: Column | Sequence[Column] | None,
-    label_column: Column | None,
-    client_column: Column | None,
-    pair: bool,
-    unlabelled: list[object] | None,
-    skip_incomplete: bool,
-    train_size: int | None,
-    test_size: int | None,
-    validation_size: int | None,
-    server_size: int | None,
-) -> Splits:
+    columns: Columns,
+    sizes: Sizes,
+) -> Splits[Rows]:
     """The settings are described in conf/data/hub.yaml."""
     if name is None:
         raise InputError("data=hub needs data.name=OWNER/NAME, a data set on the hub.")
-    sizes = Sizes(train_size, test_size, validation_size, server_size)
-    columns = Columns(text_column, label_column, client_column, pair)
     name, subset, revision = str(name), _text(subset), _text(revision)
     parts = fetch(name, subset, revision, "data=custom data.path=FILE")
-    train, declared = read_split(parts, name, train_split, columns, skip_incomplete, unlabelled)
+    train, declared = read_split(parts, name, train_split, columns)
     if test_split == "auto":
         test_split = next((part for part in ("test", "validation") if part in parts), None)
     test = None
     if test_split not in (None, train_split):
-        same = Columns(train.notes["text_columns"], train.notes["label_column"], pair=pair)
-        test, _ = read_split(parts, name, str(test_split), same, skip_incomplete, unlabelled)
+        same = replace(
+            columns,
+            text_column=train.notes["text_columns"],
+            label_column=train.notes["label_column"],
+            client_column=None,
+        )
+        test, _ = read_split(parts, name, str(test_split), same)
     splits = split_labelled(name, declared or train.classes(), train, test, sizes, seed)
     return replace(splits, public=is_public(name))
 

@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 import xxhash
 
-from grmp.data.columns import Columns
-from grmp.data.headers import MISSING_WORDS, is_number
+from grmp.core.examples import Splits
 from grmp.data.labels import (
     combination_among,
     doubtful_among,
@@ -20,7 +19,9 @@ from grmp.data.labels import (
     tidy,
     unlabelled_among,
 )
-from grmp.data.rows import PAIR_MARK, Rows, Splits
+from grmp.data.reading.columns import Columns
+from grmp.data.reading.headers import MISSING_WORDS, is_number
+from grmp.data.rows import PAIR_MARK, Rows
 from grmp.data.splitting import Sizes, split
 from grmp.errors import InputError
 
@@ -36,7 +37,7 @@ class Labelled:
     notes: dict[str, Any]
 
     @classmethod
-    def select(cls, table: pd.DataFrame, source: str, columns: Columns, skip_incomplete: bool) -> "Labelled":
+    def select(cls, table: pd.DataFrame, source: str, columns: Columns) -> "Labelled":
         texts, label, client = columns.find(table, source)
         parts = [table[name].str.replace(PAIR_MARK, "") for name in texts]
         text = reduce(lambda first, second: first + " " + second, parts).str.strip()
@@ -47,7 +48,7 @@ class Labelled:
             chosen["client"] = tidy(table[client])
         empty = chosen == ""
         incomplete = empty.any(axis="columns")
-        if incomplete.any() and (not skip_incomplete or incomplete.all()):
+        if incomplete.any() and (not columns.skip_incomplete or incomplete.all()):
             raise InputError(
                 f"{source}, row {incomplete.idxmax()}: the {empty[incomplete].iloc[0].idxmax()} is empty. "
                 f"Fill it in, or leave out such rows ({incomplete.sum():,} in all) "
@@ -134,7 +135,7 @@ class Labelled:
 
 def split_labelled(
     name: str, classes: tuple[str, ...], train: Labelled, test: Labelled | None, sizes: Sizes, seed: int
-) -> Splits:
+) -> Splits[Rows]:
     """The splits of a source, with notes on what was read."""
     notes = train.notes | ({f"test_{key}": value for key, value in test.notes.items()} if test else {})
     rows, test_rows = train.rows(classes), test.rows(classes) if test else None

@@ -2,19 +2,19 @@
 
 import numpy as np
 
-from grmp.data.rows import Indices, Rows
+from grmp.core.examples import Examples, Indices, Kind
+from grmp.core.randomness import numpy_generator
 from grmp.errors import InputError, check_number
-from grmp.randomness import numpy_generator
 
 
-def iid(rows: Rows, clients: int, seed: int) -> list[Rows]:
+def iid(rows: Kind, clients: int, seed: int) -> list[Kind]:
     """Random shares, whose sizes differ by one row at most."""
     _check_dealable(rows, clients)
     order = numpy_generator(seed, "partition").permutation(len(rows))
     return [rows.take(share) for share in np.array_split(order, clients)]
 
 
-def dirichlet(rows: Rows, clients: int, seed: int, alpha: float) -> list[Rows]:
+def dirichlet(rows: Kind, clients: int, seed: int, alpha: float) -> list[Kind]:
     """Each class is shared out in proportions drawn from Dirichlet(alpha, ..., alpha).
 
     A client left with nothing takes one row from the largest. Redrawing until none is empty may never end.
@@ -35,7 +35,7 @@ def dirichlet(rows: Rows, clients: int, seed: int, alpha: float) -> list[Rows]:
     return [rows.take(order[positions]) for positions in _groups(owners)]
 
 
-def column(rows: Rows, clients: int, seed: int) -> list[Rows]:
+def column(rows: Kind, clients: int, seed: int) -> list[Kind]:
     """Each row goes to the client that the data names. Nothing is random, so `seed` has no effect."""
     if rows.owners is None:
         raise InputError("partition=column needs data.client_column, with data=custom or data=hub.")
@@ -54,7 +54,7 @@ def _groups(values: Indices) -> list[Indices]:
     return np.split(order, np.flatnonzero(np.diff(values[order])) + 1)
 
 
-def _check_dealable(rows: Rows, clients: int) -> None:
+def _check_dealable(rows: Examples, clients: int) -> None:
     check_number("federation.clients", clients, 1, whole=True)
     if rows.owners is not None:
         raise InputError(

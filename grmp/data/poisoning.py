@@ -11,7 +11,7 @@ import regex
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from grmp.data.rows import Indices, Mask
+from grmp.core.examples import Indices, Mask
 from grmp.errors import InputError, check_choice, check_number
 
 Features = NDArray[np.floating[Any]]

@@ -8,9 +8,10 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from grmp.data.rows import Indices, Rows, Splits
+from grmp.core.examples import Indices, Splits
+from grmp.core.randomness import numpy_generator
+from grmp.data.rows import Rows
 from grmp.errors import InputError, check_number
-from grmp.randomness import numpy_generator
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ def split(
     seed: int,
     notes: dict[str, Any] | None = None,
     reserve: Rows | None = None,
-) -> Splits:
+) -> Splits[Rows]:
     """Draw train, test, server and validation rows, in that order. A text belongs to the first that draws it.
 
     Test and spare rows come from `test_rows` if given, and all others from `rows`, then from `reserve`.

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 
 import torch
 
-from grmp.contracts import Aggregation, RoundUpdates
+from grmp.core.defense import Aggregation, RoundUpdates
+from grmp.core.randomness import derive_seed
+from grmp.core.settings import Count
 from grmp.defenses.wrapper import Wrapper
-from grmp.errors import InputError, check_number
-from grmp.randomness import derive_seed
+from grmp.errors import InputError
 
 
 @dataclass
@@ -20,11 +21,7 @@ class Bucketing(Wrapper):
     Source: Karimireddy et al. 2022. The inner rule's conditions apply to the number of buckets.
     """
 
-    bucket_size: int
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_number("bucket_size", self.bucket_size, 1, whole=True)
+    bucket_size: Count
 
     def check(self, clients: int) -> str | None:
         buckets = math.ceil(clients / self.bucket_size)

@@ -4,8 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from grmp.contracts import Aggregation, RoundUpdates
-from grmp.defenses import krum, ranks
+from grmp.core import geometry
+from grmp.core.defense import Aggregation, RoundUpdates
+from grmp.defenses import ranks
 from grmp.defenses.conditions import Robust
 
 
@@ -15,7 +16,7 @@ class Bulyan(Robust):
     The scores are those of the first pick. Source: El Mhamdi et al. 2018. Defined for n >= 4f + 3.
     """
 
-    reads_gram = True
+    reads = "gram"
 
     def check(self, clients: int) -> None:
         self.require("Bulyan", clients, 4 * self.assumed_attackers + 3)
@@ -25,7 +26,7 @@ class Bulyan(Robust):
         picked = pick_by_krum(distances, attackers, len(updates) - 2 * attackers)
         chosen = picked.nonzero().flatten().tolist()
         delta = ranks.mean_near_median(updates.deltas, chosen, len(updates) - 4 * attackers)
-        scores, _ = krum.rank(distances, attackers)
+        scores, _ = geometry.krum_ranking(distances, attackers)
         return Aggregation(delta, scores, accepted=picked, low_score_is_suspect=False)
 
 
@@ -48,7 +49,7 @@ def pick_by_krum(squared_distances: Tensor, attackers: int, count: int) -> Tenso
         if shrinking:
             rivals = rivals[(scores - rounding)[rivals] <= (scores + rounding)[rivals].min()]
         rivals = rivals[np.sort(np.unique(twins[rivals], return_index=True)[1])]
-        exact, order = krum.rank(torch.from_numpy(distances[np.ix_(rivals, remaining)]), attackers)
+        exact, order = geometry.krum_ranking(torch.from_numpy(distances[np.ix_(rivals, remaining)]), attackers)
         scores[rivals] = exact.numpy()
         rounding[rivals] = 4 * size * np.finfo(float).eps * scores[rivals]
         left[best := rivals[int(order[0])]] = False

@@ -1,17 +1,17 @@
 """Centered clipping: short steps from the last aggregate towards the updates."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated
 
 import torch
 from torch import Tensor
 
-from grmp import geometry
-from grmp.contracts import Aggregation, RoundUpdates
+from grmp.core import geometry
+from grmp.core.defense import Aggregation, RoundUpdates
+from grmp.core.settings import Positive, Within
 from grmp.defenses.conditions import Robust
 from grmp.defenses.geometric_median import distances_to_sum
 from grmp.defenses.weighting import clip_factors, median_of
-from grmp.errors import check_number
 
 
 @dataclass
@@ -22,15 +22,11 @@ class CenteredClip(Robust):
     Source: Karimireddy et al. 2021. Its guarantee needs about n >= 10f.
     """
 
-    bound: float | None
-    iterations: int
+    bound: Positive | None
+    iterations: Annotated[int, Within(1, 10_000)]
     centre: Tensor | None = field(default=None, init=False, repr=False)
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.bound is not None:
-            check_number("bound", self.bound, 0, above=True)
-        check_number("iterations", self.iterations, 1, 10_000, whole=True)
+    remembers = ("centre",)
 
     def check(self, clients: int) -> str | None:
         return self.unless(clients >= 10 * self.assumed_attackers, "n >= 10f", clients)
@@ -52,9 +48,3 @@ class CenteredClip(Robust):
         self.centre = delta.clone()
         scores = distances_to_sum(gram, weights)
         return Aggregation(delta, scores, weights, low_score_is_suspect=False, diagnostics={"clip_bound": bound})
-
-    def state_dict(self) -> dict[str, Any]:
-        return {} if self.centre is None else {"centre": self.centre}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.centre = state.get("centre")

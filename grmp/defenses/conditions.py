@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from grmp.contracts import Defense
-from grmp.errors import InputError, check_number
+from grmp.core.defense import Defense
+from grmp.core.settings import Whole
+from grmp.errors import InputError
 
 
 def require(rule: str, clients: int, needed: int, remedy: str = "Use more clients.") -> None:
@@ -16,10 +17,7 @@ def require(rule: str, clients: int, needed: int, remedy: str = "Use more client
 class Robust(Defense):
     """A rule that is set to withstand f attackers. Unless it says otherwise, its guarantee needs n > 2f."""
 
-    assumed_attackers: int
-
-    def __post_init__(self) -> None:
-        check_number("assumed_attackers", self.assumed_attackers, 0, whole=True)
+    assumed_attackers: Whole
 
     def check(self, clients: int) -> str | None:
         return self.unless(clients > 2 * self.assumed_attackers, "n > 2f", clients)

@@ -1,11 +1,12 @@
 """The cosine filter that the GRMP paper attacks."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
-from grmp.contracts import Aggregation, Defense, RoundUpdates
+from grmp.core.defense import Aggregation, Defense, RoundUpdates
+from grmp.core.settings import Amount, Share, Within
 from grmp.defenses.conditions import require
 from grmp.defenses.weighting import shares, weighted_sum
-from grmp.errors import check_number
 
 
 @dataclass
@@ -17,16 +18,11 @@ class CosineFilter(Defense):
     scores cannot both lie more than sqrt((n - 2) / 2) deviations below the mean.
     """
 
-    pairwise_weight: float
-    floor: float
-    deviations: float
+    pairwise_weight: Share
+    floor: Annotated[float, Within(-1, 1)]
+    deviations: Amount
 
-    reads_gram = True
-
-    def __post_init__(self) -> None:
-        check_number("pairwise_weight", self.pairwise_weight, 0, 1)
-        check_number("floor", self.floor, -1, 1)
-        check_number("deviations", self.deviations, 0)
+    reads = "gram"
 
     def check(self, clients: int) -> None:
         require("The cosine filter", clients, 2)

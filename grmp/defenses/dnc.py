@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import torch
 
-from grmp.contracts import Aggregation, RoundUpdates
+from grmp.core.defense import Aggregation, RoundUpdates
+from grmp.core.randomness import numpy_generator
+from grmp.core.settings import Count
 from grmp.defenses.conditions import Robust
 from grmp.defenses.weighting import first, shares, weighted_sum
-from grmp.errors import check_number
-from grmp.randomness import numpy_generator
 
 
 @dataclass
@@ -19,11 +19,7 @@ class DnC(Robust):
     Source: Shejwalkar and Houmansadr 2021. Defined for n > f; its guarantee needs n > 2f.
     """
 
-    coordinates: int
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_number("coordinates", self.coordinates, 1, whole=True)
+    coordinates: Count
 
     def check(self, clients: int) -> str | None:
         self.require("DnC", clients, self.assumed_attackers + 1)

@@ -1,13 +1,12 @@
 """Client-level differential privacy: a fixed clip bound and Gaussian noise."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+from typing import Annotated
 
-from grmp.contracts import Aggregation, Defense, RoundUpdates
+from grmp.core.defense import Aggregation, Defense, RoundUpdates
+from grmp.core.settings import Positive, Within
 from grmp.defenses.weighting import add_noise, clip_factors, weighted_sum
-from grmp.errors import check_number
 
 _MEANINGFUL_EPSILON = 10
 
@@ -30,18 +29,14 @@ class ClientPrivacy(Defense):
     Source: McMahan et al. 2018. It is outside its guarantee if one round spends an epsilon above 10.
     """
 
-    bound: float
-    noise_multiplier: float
-    delta: float
-    rounds: Counter[str] = field(default_factory=Counter, init=False)  # By client id.
+    bound: Positive
+    noise_multiplier: Annotated[float, Within(1e-6)]
+    delta: Annotated[float, Within(0, 0.5, above=True)]
+    rounds: dict[str, int] = field(default_factory=dict, init=False)  # By client id.
 
-    reads_gram = True
+    reads = "norms"
+    remembers = ("rounds",)
     privacy_claims = ("epsilon",)
-
-    def __post_init__(self) -> None:
-        check_number("bound", self.bound, 0, above=True)
-        check_number("noise_multiplier", self.noise_multiplier, 1e-6)
-        check_number("delta", self.delta, 0, 0.5, above=True)
 
     def check(self, clients: int) -> str | None:
         epsilon = _epsilon(self.noise_multiplier, 1, self.delta)
@@ -50,7 +45,7 @@ class ClientPrivacy(Defense):
         return f"epsilon <= {_MEANINGFUL_EPSILON} (one round spends {epsilon:,.0f}: noise, but no privacy)"
 
     def __call__(self, updates: RoundUpdates) -> Aggregation:
-        self.rounds.update(map(str, updates.ids))
+        self.rounds |= {client: self.rounds.get(client, 0) + 1 for client in map(str, updates.ids)}
         epsilon = _epsilon(self.noise_multiplier, max(self.rounds.values()), self.delta)
         deviation = self.noise_multiplier * self.bound / len(updates)
         result = weighted_sum(
@@ -60,9 +55,3 @@ class ClientPrivacy(Defense):
         )
         add_noise(result.delta, deviation, updates, "dp")
         return result
-
-    def state_dict(self) -> dict[str, Any]:
-        return {"rounds": dict(self.rounds)}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.rounds = Counter(state["rounds"])

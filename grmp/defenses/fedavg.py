@@ -1,6 +1,6 @@
 """No defense: the mean, by row count."""
 
-from grmp.contracts import Aggregation, Defense, RoundUpdates
+from grmp.core.defense import Aggregation, Defense, RoundUpdates
 from grmp.defenses.weighting import shares, weighted_sum
 
 

@@ -1,15 +1,16 @@
 """FLAME: cluster by direction, clip, add noise."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import torch
 from torch import Tensor
 
-from grmp import geometry
-from grmp.contracts import Aggregation, RoundUpdates
+from grmp.core import geometry
+from grmp.core.defense import Aggregation, RoundUpdates
+from grmp.core.settings import Amount
 from grmp.defenses.conditions import Robust, require
 from grmp.defenses.weighting import add_noise, clip_factors, shares, weighted_sum
-from grmp.errors import check_choice, check_number
 
 _TIE_BITS = 36  # Distances that agree in so many leading bits are equal.
 
@@ -24,15 +25,10 @@ class Flame(Robust):
     Source: Nguyen et al. 2022, Algorithm 1, which clusters models. Its guarantee needs n > 2f.
     """
 
-    noise: float
-    clusters: str = "models"
+    noise: Amount
+    clusters: Literal["models", "updates"] = "models"
 
-    reads_gram = True
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_number("noise", self.noise, 0)
-        check_choice("clusters", self.clusters, ("models", "updates"))
+    reads = "gram"
 
     def check(self, clients: int) -> str | None:
         require("FLAME", clients, 2)

@@ -5,12 +5,13 @@ from typing import Any
 
 from torch import Tensor
 
-from grmp import geometry
-from grmp.contracts import Aggregation, Defense, RoundUpdates, ServerView
+from grmp.core import geometry
+from grmp.core.defense import Aggregation, Defense, RoundUpdates, ServerView
+from grmp.core.learner import Job
+from grmp.core.randomness import derive_seed
 from grmp.defenses.vectors import as_tensor
 from grmp.defenses.weighting import shares, weighted_sum
 from grmp.errors import InputError
-from grmp.randomness import derive_seed
 
 _NO_ROOT = (
     "FLTrust needs the server's own update. In a run, give the server rows (data.server_size); "
@@ -54,7 +55,5 @@ class FLTrust(Defense):
             return self.root.to(updates.deltas.device)
         if self.server is None or updates.broadcast is None:
             raise InputError(_NO_ROOT)
-        from grmp.training.trainer import Job  # Brings in transformers, which a given root does not need.
-
         job = Job(self.server.rows, derive_seed(updates.seed, "fltrust", updates.round))
         return self.server.trainer.train(updates.broadcast, [job])[0].to(updates.deltas.device)

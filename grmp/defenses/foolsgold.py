@@ -1,15 +1,14 @@
 """FoolsGold: less weight for clients whose histories look alike."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import torch
 from torch import Tensor
 
-from grmp import geometry
-from grmp.contracts import Aggregation, Defense, RoundUpdates
+from grmp.core import geometry
+from grmp.core.defense import Aggregation, Defense, RoundUpdates
+from grmp.core.settings import Amount, Positive
 from grmp.defenses.weighting import shares, weighted_sum
-from grmp.errors import check_number
 
 
 @dataclass
@@ -22,17 +21,14 @@ class FoolsGold(Defense):
     more attackers who are more alike than the honest clients, and does not bound an update's length.
     """
 
-    confidence: float
-    offset: float = 0.5
+    confidence: Positive
+    offset: Amount = 0.5
     # By client id. A mean has the sum's direction, and cannot overflow.
     means: dict[str, Tensor] = field(default_factory=dict, init=False, repr=False)
     rounds: dict[str, int] = field(default_factory=dict, init=False)
 
+    remembers = ("means", "rounds")
     remembers_clients = True
-
-    def __post_init__(self) -> None:
-        check_number("confidence", self.confidence, 0, above=True)
-        check_number("offset", self.offset, 0)
 
     def vectors_held(self, updates: int, clients: int, rounds: int) -> int:
         return min(clients, updates * rounds)
@@ -55,9 +51,3 @@ class FoolsGold(Defense):
             mean.add_(self.means[client].to(delta), alpha=1 - 1 / rounds)
         self.means[client] = mean
         return mean
-
-    def state_dict(self) -> dict[str, Any]:
-        return {"means": dict(self.means), "rounds": dict(self.rounds)}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.means, self.rounds = dict(state["means"]), dict(state["rounds"])

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from grmp import geometry
-from grmp.contracts import Aggregation, RoundUpdates
+from grmp.core import geometry
+from grmp.core.defense import Aggregation, RoundUpdates
+from grmp.core.settings import Count, SomeShare
 from grmp.defenses.conditions import Robust
 from grmp.defenses.weighting import shares, weighted_sum
-from grmp.errors import check_number
 
 
 def distances_to_sum(gram: Tensor, weights: Tensor) -> Tensor:
@@ -27,15 +27,10 @@ class GeometricMedian(Robust):
     Source: Pillutla et al. 2022. Its guarantee needs n > 2f, and most rows with honest clients.
     """
 
-    smoothing: float
-    max_iterations: int
+    smoothing: SomeShare
+    max_iterations: Count
 
-    reads_gram = True
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_number("smoothing", self.smoothing, 0, 1, above=True)
-        check_number("max_iterations", self.max_iterations, 1, whole=True)
+    reads = "gram"
 
     def __call__(self, updates: RoundUpdates) -> Aggregation:
         row_shares = shares(updates.sizes)

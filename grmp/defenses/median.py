@@ -1,6 +1,6 @@
 """The coordinate-wise median."""
 
-from grmp.contracts import Aggregation, RoundUpdates
+from grmp.core.defense import Aggregation, RoundUpdates
 from grmp.defenses import ranks
 from grmp.defenses.conditions import Robust
 

@@ -1,7 +1,8 @@
 """Multi-Krum: the mean of the updates that Krum ranks best."""
 
-from grmp.contracts import Aggregation, RoundUpdates
-from grmp.defenses.krum import Krum, rank
+from grmp.core import geometry
+from grmp.core.defense import Aggregation, RoundUpdates
+from grmp.defenses.krum import Krum
 from grmp.defenses.weighting import first, shares, weighted_sum
 
 
@@ -12,6 +13,6 @@ class MultiKrum(Krum):
     """
 
     def __call__(self, updates: RoundUpdates) -> Aggregation:
-        scores, order = rank(updates.squared_distances, self.assumed_attackers)
+        scores, order = geometry.krum_ranking(updates.squared_distances, self.assumed_attackers)
         kept = first(order, len(updates) - self.assumed_attackers)
         return weighted_sum(updates, shares(kept), scores=scores, accepted=kept, low_score_is_suspect=False)

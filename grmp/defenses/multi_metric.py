@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from grmp import geometry
-from grmp.contracts import Aggregation, RoundUpdates
+from grmp.core import geometry
+from grmp.core.defense import Aggregation, RoundUpdates
+from grmp.core.settings import Amount
 from grmp.defenses import ranks
 from grmp.defenses.conditions import Robust, require
 from grmp.defenses.weighting import shares, weighted_sum
-from grmp.errors import check_number
 
 _METRICS = ("euclidean", "manhattan", "cosine")
 _MAD_TO_DEVIATION = 1.4826  # For normal data.
@@ -27,13 +27,8 @@ class MultiMetric(Robust):
     This project's own rule: it is not the Multi-Metrics defense of Huang et al. 2023.
     """
 
-    threshold: float
-    min_spread: float
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_number("threshold", self.threshold, 0)
-        check_number("min_spread", self.min_spread, 0)
+    threshold: Amount
+    min_spread: Amount
 
     def check(self, clients: int) -> str | None:
         require("The multi-metric test", clients, 3)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from grmp.contracts import Aggregation, RoundUpdates
+from grmp.core.defense import Aggregation, RoundUpdates
 from grmp.defenses.conditions import Robust
 from grmp.defenses.weighting import first
 from grmp.defenses.wrapper import Wrapper
@@ -16,11 +16,7 @@ class NearestNeighbourMixing(Wrapper, Robust):
     Source: Allouah et al. 2023. Defined for n > f; its guarantee needs n > 2f.
     """
 
-    reads_gram = True
-
-    def __post_init__(self) -> None:
-        Wrapper.__post_init__(self)
-        Robust.__post_init__(self)
+    reads = "gram"
 
     def check(self, clients: int) -> str | None:
         self.require("Nearest-neighbour mixing", clients, self.assumed_attackers + 1)

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-from grmp.contracts import Aggregation, RoundUpdates
+from grmp.core.defense import Aggregation, RoundUpdates
+from grmp.core.settings import Positive
 from grmp.defenses.weighting import clip_factors
 from grmp.defenses.wrapper import Wrapper
-from grmp.errors import check_number
 
 
 @dataclass
@@ -16,14 +16,9 @@ class NormClip(Wrapper):
     Source: Sun et al. 2019, where the inner rule is the mean.
     """
 
-    bound: float | None
+    bound: Positive | None
 
-    reads_gram = True
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.bound is not None:
-            check_number("bound", self.bound, 0, above=True)
+    reads = "norms"
 
     def __call__(self, updates: RoundUpdates) -> Aggregation:
         bound = self.bound or updates.median_norm

@@ -9,8 +9,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from grmp import geometry
-from grmp.geometry import Array
+from grmp.core import geometry
+from grmp.core.geometry import Array
 
 _LARGEST_NETWORK = 24  # For more rows than this, numpy's SIMD sort wins.
 

@@ -1,16 +1,16 @@
 """Trust that is learned from another rule's verdicts: what an attacker's trust phase exploits."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated
 
 import torch
 from torch import Tensor
 
-from grmp import geometry
-from grmp.contracts import Aggregation, RoundUpdates
+from grmp.core import geometry
+from grmp.core.defense import Aggregation, RoundUpdates
+from grmp.core.settings import Share, SomeShare, Within
 from grmp.defenses.weighting import clip_factors, median_of, shares, weighted_sum
 from grmp.defenses.wrapper import Wrapper
-from grmp.errors import check_number
 
 
 @dataclass
@@ -23,20 +23,14 @@ class Reputation(Wrapper):
     This project's own rule. The inner rule's conditions apply; its guarantee covers no forgiven update.
     """
 
-    initial_trust: float
-    memory: float
-    forgive_above: float
-    tolerance: float
+    initial_trust: SomeShare
+    memory: Share
+    forgive_above: Share
+    tolerance: Annotated[float, Within(1)]
     trust: dict[str, float] = field(default_factory=dict, init=False)  # By client id.
 
+    remembers = ("inner", "trust")
     remembers_clients = True
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_number("initial_trust", self.initial_trust, 0, 1, above=True)
-        check_number("memory", self.memory, 0, 1)
-        check_number("forgive_above", self.forgive_above, 0, 1)
-        check_number("tolerance", self.tolerance, 1)
 
     def vectors_held(self, updates: int, clients: int, rounds: int) -> int:
         return self.inner.vectors_held(updates, clients, rounds)
@@ -63,10 +57,3 @@ class Reputation(Wrapper):
         """The verdicts [n] of a rule that gives none: whose update lies near its result."""
         distances = geometry.gram_about(delta, updates.deltas).diagonal().sqrt()
         return distances <= self.tolerance * median_of(distances)
-
-    def state_dict(self) -> dict[str, Any]:
-        return super().state_dict() | {"trust": dict(self.trust)}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        super().load_state_dict(state)
-        self.trust = dict(state["trust"])

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from grmp import geometry
-from grmp.contracts import Aggregation, RoundUpdates
+from grmp.core import geometry
+from grmp.core.defense import Aggregation, RoundUpdates
+from grmp.core.settings import Count
 from grmp.defenses.conditions import Robust, require
 from grmp.defenses.weighting import shares
-from grmp.errors import check_number
 
 
 @dataclass
@@ -17,12 +17,10 @@ class RobustLearningRate(Robust):
     It does not bound an update's length.
     """
 
-    votes: int | None
+    votes: Count | None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.votes is not None:
-            check_number("votes", self.votes, 1, whole=True)
         self.needed = self.votes or self.assumed_attackers + 1
 
     def check(self, clients: int) -> str | None:

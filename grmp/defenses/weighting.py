@@ -5,9 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from grmp import geometry
-from grmp.contracts import Aggregation, RoundUpdates
-from grmp.randomness import torch_generator
+from grmp.core import geometry
+from grmp.core.defense import Aggregation, RoundUpdates
+from grmp.core.randomness import torch_generator
 
 
 def shares(amounts: Tensor) -> Tensor:

@@ -1,13 +1,13 @@
 """What the rules share that work through an inner rule."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import ClassVar
 
 from torch import Tensor
 
-from grmp import geometry
-from grmp.checking import checked
-from grmp.contracts import Aggregation, Defense, RoundUpdates, ServerView
+from grmp.core import geometry
+from grmp.core.checking import checked
+from grmp.core.defense import Aggregation, Defense, RoundUpdates, ServerView
 from grmp.defenses.fedavg import FedAvg
 from grmp.defenses.weighting import shares, weighted_sum
 from grmp.errors import InputError
@@ -19,14 +19,13 @@ class Wrapper(Defense):
 
     inner: Defense
 
+    remembers: ClassVar[tuple[str, ...]] = ("inner",)
+
     def __post_init__(self) -> None:
         if not isinstance(self.inner, Defense):
             raise InputError(f"inner must be a rule, not {self.inner!r}. Choose it with defense@defense.inner=NAME.")
-
-    @property
-    def remembers_clients(self) -> bool:
-        """Whether the inner rule keeps a history for each client id, which it says by this attribute."""
-        return getattr(self.inner, "remembers_clients", False)
+        super().__post_init__()
+        self.remembers_clients |= self.inner.remembers_clients
 
     def check(self, clients: int) -> str | None:
         return self.inner.check(clients)
@@ -37,12 +36,6 @@ class Wrapper(Defense):
 
     def prepare(self, server: ServerView) -> None:
         self.inner.prepare(server)
-
-    def state_dict(self) -> dict[str, Any]:
-        return {"inner": self.inner.state_dict()}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.inner.load_state_dict(state["inner"])
 
     def ask_inner(self, updates: RoundUpdates) -> Aggregation:
         """The inner rule's result, with its diagnostics under "inner"."""

@@ -1,20 +1,15 @@
 """The lab's attacks: each turns training rows into a poisoned copy, with the transforms of grmp.data."""
 
 from dataclasses import dataclass, replace
-from typing import Protocol
 
 import numpy as np
 from numpy.random import Generator
 
+from grmp.core.examples import Indices
 from grmp.data import poisoning
-from grmp.data.rows import Indices
+from grmp.data.labels import find_class
 from grmp.errors import InputError, check_number
 from grmp.lab.samples import Samples
-
-
-class DataAttack(Protocol):
-    def __call__(self, samples: Samples, generator: Generator) -> Samples:
-        """The same rows in the same order, some of them poisoned."""
 
 
 @dataclass(frozen=True)
@@ -109,4 +104,4 @@ class Backdoor:
 
 
 def _class_or(samples: Samples, setting: str, name: object, default: int) -> int:
-    return default if name is None else samples.class_index(setting, name)
+    return default if name is None else find_class(setting, name, samples.classes)

@@ -1,14 +1,15 @@
 """Data that comes with scikit-learn. Rows count from 0, as in its arrays."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn import datasets
 
+from grmp.core.examples import Indices
 from grmp.data.poisoning import Features
-from grmp.data.rows import Indices
-from grmp.data.tables import MAX_BYTES, MAX_ROWS
+from grmp.data.reading.tables import MAX_BYTES, MAX_ROWS
 from grmp.errors import InputError, check_number
 from grmp.lab.samples import Samples
 
@@ -27,7 +28,7 @@ def generated(**arguments: Any) -> Samples:
     classes, labels = np.unique(labels, return_inverse=True)
     if len(classes) < 2:
         raise InputError("The generated rows all have one class. Check data.n_classes and data.weights.")
-    return _samples(features, labels, classes, (f"x{index}" for index in range(features.shape[1])))
+    return replace(_samples(features, labels, classes, (f"x{at}" for at in range(features.shape[1]))), generated=True)
 
 
 def iris() -> Samples:

@@ -1,33 +1,31 @@
 """The small convolutional network as a scikit-learn classifier: the only part of the lab that needs torch."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
 from torch import Tensor
 
+from grmp.core.examples import Indices
+from grmp.core.settings import Checked, SomeShare, Within
 from grmp.data.poisoning import Features
-from grmp.data.rows import Indices
-from grmp.errors import InputError, check_number
+from grmp.errors import InputError
 from grmp.models.image_classifier import ImageClassifier
 
 
 @dataclass
-class ConvolutionalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class ConvolutionalClassifier(Checked, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Trained with Adam on the CPU. Images are [n, height, width, channels]."""
 
-    width: int
-    epochs: int
-    batch_size: int
-    learning_rate: float
+    width: Annotated[int, Within(1, 1024)]
+    epochs: Annotated[int, Within(1, 10_000)]
+    batch_size: Annotated[int, Within(1, 10**9)]
+    learning_rate: SomeShare
     random_state: int | None = None
 
-    def __post_init__(self) -> None:
-        for name, most in (("width", 1024), ("epochs", 10_000), ("batch_size", 10**9)):
-            check_number(f"model.{name}", getattr(self, name), 1, most, whole=True)
-        check_number("model.learning_rate", self.learning_rate, 0, 1, above=True)
+    settings_key = "model."
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from grmp.core.examples import Mask
 from grmp.data.poisoning import Features
-from grmp.data.rows import Mask
 from grmp.errors import InputError, check_choice
 
 _MARKS = {"point": (".", ","), "comma": (",", ".")}  # The decimal mark, and the one between thousands.

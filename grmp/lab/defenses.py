@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,9 +11,10 @@ from sklearn.model_selection import KFold
 from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
 from sklearn.preprocessing import StandardScaler
 
+from grmp.core.examples import Indices, Mask
+from grmp.core.settings import Checked, Count, Positive, Within
 from grmp.data.poisoning import Features
-from grmp.data.rows import Indices, Mask
-from grmp.errors import InputError, check_number
+from grmp.errors import InputError
 from grmp.lab.samples import Samples, flat
 
 _OUTLIER_NEIGHBOURS = 5
@@ -45,19 +46,14 @@ class TrustedCopy:
 
 
 @dataclass(frozen=True)
-class Suspects:
+class Suspects(Checked):
     """With no trusted copy: drop the rows whose label their neighbours contradict, and the outliers."""
 
-    folds: int
-    neighbours: int | None
-    outlier_threshold: float | None
+    folds: Annotated[int, Within(2)]
+    neighbours: Count | None
+    outlier_threshold: Positive | None
 
-    def __post_init__(self) -> None:
-        check_number("defense.folds", self.folds, 2, whole=True)
-        if self.neighbours is not None:
-            check_number("defense.neighbours", self.neighbours, 1, whole=True)
-        if self.outlier_threshold is not None:
-            check_number("defense.outlier_threshold", self.outlier_threshold, 0, above=True)
+    settings_key = "defense."
 
     def __call__(self, samples: Samples, seed: int) -> Repair:
         points = StandardScaler().fit_transform(flat(samples.features))

@@ -5,8 +5,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from grmp.data.poisoning import Features
-from grmp.lab.experiment import STAGES, Outcome
-from grmp.lab.report import Summary, measures, percent
+from grmp.lab.results import measures, percent
+from grmp.lab.stages import STAGES, Outcome
+from grmp.records.upgrades import Summary
 from grmp.reporting import style
 
 _NAMED_CLASSES = 20  # With more, names and counts would overlap.

@@ -13,9 +13,9 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from grmp.data.tables import read_table
+from grmp.core.files import replacing
+from grmp.data.reading.tables import read_table
 from grmp.errors import InputError
-from grmp.files import replacing
 
 FORMAT = 1
 
@@ -154,17 +154,12 @@ def compare(then: Manifest, now: Manifest) -> Differences:
         pairing.follow([None] * len(then.rows), [None] * len(now.rows))
     changed = [
         Change(
-            then.rows[old],
-            now.rows[new],
-            [now.columns[i] for i in np.flatnonzero(old_cells[old] != new_cells[new])],
+            then.rows[old], now.rows[new], [now.columns[i] for i in np.flatnonzero(old_cells[old] != new_cells[new])]
         )
         for old, new in sorted(pairing.pairs.items(), key=lambda pair: pair[1])
         if then.row_sha256[old] != now.row_sha256[new]
     ]
-    added, removed = (
-        [now.rows[new] for new in sorted(pairing.new)],
-        [then.rows[old] for old in sorted(pairing.old)],
-    )
+    added, removed = ([now.rows[new] for new in sorted(pairing.new)], [then.rows[old] for old in sorted(pairing.old)])
     return Differences(added, removed, changed, reordered)
 
 

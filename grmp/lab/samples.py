@@ -6,10 +6,9 @@ import numpy as np
 import xxhash
 from sklearn.model_selection import train_test_split
 
-from grmp.data.labels import find_class
+from grmp.core.examples import Indices, Mask
 from grmp.data.poisoning import Features
-from grmp.data.rows import Indices, Mask
-from grmp.errors import InputError, check_number
+from grmp.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +21,7 @@ class Samples:
     rows: Indices  # Where a reviewer finds each row in the source.
     columns: tuple[str, ...] = ()  # Images have none.
     notes: tuple[str, ...] = ()  # What reading chose or left out.
+    generated: bool = False
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -37,10 +37,6 @@ class Samples:
             digest.update(array.tobytes())
         return digest.hexdigest()
 
-    def class_index(self, setting: str, name: object) -> int:
-        """The class that a setting names."""
-        return find_class(setting, name, self.classes)
-
     def take(self, selection: Indices | Mask) -> "Samples":
         """The rows at the given indices, or where the mask is true."""
         return replace(
@@ -54,7 +50,6 @@ class Samples:
 
     def split(self, test_share: float, seed: int) -> tuple["Samples", "Samples"]:
         """Training and test rows, stratified by class."""
-        check_number("test_share", test_share, 0, 1, above=True)
         counts = np.bincount(self.labels, minlength=len(self.classes))
         if counts.min() < 2:
             rarest = int(counts.argmin())

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from grmp.data.columns import LABEL_NAMES, Columns
-from grmp.data.headers import column_key
 from grmp.data.labelled import Labelled
 from grmp.data.poisoning import Features
-from grmp.data.tables import read_table
+from grmp.data.reading.columns import LABEL_NAMES, Columns
+from grmp.data.reading.headers import column_key
+from grmp.data.reading.tables import Reading, read_table
 from grmp.errors import InputError, check_choice
 from grmp.lab.decimals import parse_numbers
 from grmp.lab.samples import Samples
@@ -24,14 +24,12 @@ def load(
     ignore: list[str | int] | str | int,
     unlabelled: list[object] | None,
     decimal: str | None,
-    encoding: str,
-    separator: str | None,
-    header: bool | int | None,
+    reading: Reading,
 ) -> Samples:
     """The settings are described in conf/lab/data/csv.yaml."""
     if path is None:
         raise InputError("data=csv needs a file: add data.path=FILE.")
-    cells = read_table(path, encoding=encoding, separator=separator, header=header)
+    cells = read_table(path, **vars(reading))
     notes = [f"Row {row} is left out as a title." for row in cells.attrs.get("title_rows", ())]
     for name in ignore if isinstance(ignore, list) else [ignore]:
         check_choice("data.ignore", str(name), cells.columns)
@@ -72,7 +70,7 @@ def labelled_samples(
             "Check data.label_column."
         )
     # Labels are read as the federation reads them, where each row also has a text.
-    read = Labelled.select(names.to_frame("label").assign(text="-"), source, Columns("text", "label"), False)
+    read = Labelled.select(names.to_frame("label").assign(text="-"), source, Columns("text", "label"))
     read = read.only_labelled(unlabelled)
     if left_out := read.notes.get("unlabelled_rows_left_out"):
         notes += (f"{left_out} unlabelled rows are left out: see data.unlabelled.",)

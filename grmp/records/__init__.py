@@ -4,17 +4,5 @@ from grmp.records.reading import CONFIG, FIGURES, ROUNDS, SET_ASIDE, SUMMARY, Ru
 from grmp.records.rounds import FORMAT, ClientRecord, RoundRecord
 from grmp.records.settings import OPERATIONAL_KEYS, flatten
 
-__all__ = [
-    "CONFIG",
-    "FIGURES",
-    "FORMAT",
-    "OPERATIONAL_KEYS",
-    "ROUNDS",
-    "SET_ASIDE",
-    "SUMMARY",
-    "ClientRecord",
-    "RoundRecord",
-    "Run",
-    "flatten",
-    "read_run",
-]
+__all__ = ["CONFIG", "FIGURES", "FORMAT", "OPERATIONAL_KEYS", "ROUNDS", "SET_ASIDE", "SUMMARY"]
+__all__ += ["ClientRecord", "RoundRecord", "Run", "flatten", "read_run"]

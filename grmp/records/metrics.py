@@ -7,8 +7,8 @@ from statistics import NormalDist, fmean
 
 import numpy as np
 
+from grmp.core.schedule import Schedule
 from grmp.records.rounds import RoundRecord
-from grmp.schedule import Schedule
 
 Metrics = dict[str, float | None]
 

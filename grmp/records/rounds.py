@@ -3,7 +3,7 @@
 import json
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import PurePath
 from typing import Any
@@ -12,10 +12,6 @@ from grmp.errors import InputError
 
 FORMAT = 1
 SPARSE_FORMAT = 2  # A record whose confusion matrix leaves its zeros out.
-MOST_DENSE_CLASSES = 100
-
-# [true class][predicted class]. With many classes a row is a Counter, which holds no zeros.
-Confusion = list[list[int]] | list[Counter[int]]
 
 
 @dataclass(frozen=True)
@@ -41,7 +37,7 @@ class RoundRecord:
     asr: float
     asr_rows: int
     asr_interval: list[float]  # Wilson, 95%
-    confusion: Confusion
+    confusion: list[list[int]] | list[Counter[int]]  # [true class][predicted class], where the task has classes
     validation: dict[str, float | None]  # accuracy, non_target_accuracy and asr on the validation rows
     strength: float  # 0 in a round without attack
     threshold: float | None
@@ -83,14 +79,6 @@ class RoundRecord:
                 Counter(dict(zip(map(int, row), row.values(), strict=True))) for row in fields["confusion"]
             ]
         return cls(**fields | {"clients": [ClientRecord(**client) for client in fields["clients"]]})
-
-
-def count_confusions(pairs: Iterable[tuple[int, int]], classes: int) -> Confusion:
-    """The matrix of these (true, predicted) classes."""
-    rows: list[Counter[int]] = [Counter() for _ in range(classes)]
-    for true, predicted in sorted(pairs):
-        rows[true][predicted] += 1
-    return rows if classes > MOST_DENSE_CLASSES else [[row[at] for at in range(classes)] for row in rows]
 
 
 def recordable(value: Any, name: str) -> Any:

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-Settings = dict[str, Any]
+from grmp.core.settings import Settings
 
 # Settings that say where and how a run is carried out, and change none of its records.
 OPERATIONAL_KEYS = ("output_dir", "on_code_change", "logger", "cache", "save_model", "objective", "launcher", "search")

@@ -8,7 +8,8 @@ from pathlib import Path
 import yaml
 
 import grmp.conf
-from grmp.records.settings import Settings, nodes
+from grmp.core.settings import Settings
+from grmp.records.settings import nodes
 
 _CONF, _PACKAGE = Path(grmp.conf.__file__).parent, Path(grmp.__file__).parent
 
@@ -21,7 +22,7 @@ REVISIONS = dict.fromkeys(
     Bucketing Bulyan CenteredClip ClientPrivacy CosineFilter DnC DualAudit FLTrust FedAvg Flame FoolsGold
     GeometricMedian Krum Median MultiKrum MultiMetric NearestNeighbourMixing NormClip OutcomeCheck Reputation
     RobustLearningRate SemanticAudit StructuralAudit Threshold TrimmedMean
-    column dirichlet iid load
+    TextClassification column dirichlet iid load
     ConvolutionalClassifier Noise RandomFlip Suspects TargetedFlip Toggle TrustedCopy digits generated iris
     """.split(),  # noqa: SIM905
     1,
@@ -49,12 +50,23 @@ def defaults_of(target: str) -> Settings:
     return _defaults().get(target, {})
 
 
-def current_target(node: Settings, choice: str) -> str:
-    """The `_target_` of a stored node today. `choice` is the YAML that it came from, such as "defense/krum"."""
+def choices(group: str) -> list[str]:
+    return [name.removeprefix(f"{group}/") for name in _files() if name.startswith(f"{group}/")]
+
+
+def choice(name: str) -> Settings:
+    """A YAML such as "defense/krum". What it takes from another group, as a wrapper its inner rule, is a name."""
+    path = _CONF / f"{name}.yaml"
+    taken = (entry for entry in _load(path).get("defaults", ()) if isinstance(entry, dict)) if name in _files() else ()
+    return _files().get(name, {}) | {key.rpartition("@")[2]: each for entry in taken for key, each in entry.items()}
+
+
+def current_target(node: Settings, origin: str) -> str:
+    """The `_target_` of a stored node today. `origin` is the YAML that it came from."""
     target: str = node["_target_"]
     if not target.startswith("grmp.") or target in _defaults() or _is_defined(target):
         return target
-    chosen = next(nodes(_files().get(choice, {})), ("", {}))[1]
+    chosen = own if (own := _files().get(origin, {})).get("_target_") else {}
     namesakes = [each for each in _defaults() if _last_name(each) == _last_name(target)]
     if namesakes and chosen.get("_target_") not in namesakes:
         return max(namesakes, key=lambda each: len(commonprefix([each[::-1], target[::-1]])))  # noqa: RUF071
@@ -73,9 +85,13 @@ def _is_defined(target: str) -> bool:
 
 
 @cache
+def _load(path: Path) -> Settings:
+    return yaml.load(path.read_bytes(), _Loader) or {}
+
+
 def _read(path: Path) -> Settings:
     """A YAML over those that it names beside it."""
-    own: Settings = yaml.load(path.read_bytes(), _Loader) or {}
+    own = dict(_load(path))
     bases = (path.with_name(f"{entry}.yaml") for entry in own.pop("defaults", ()) if str(entry).isidentifier())
     return {key: value for base in bases if base.exists() for key, value in _read(base).items()} | own
 
@@ -83,12 +99,12 @@ def _read(path: Path) -> Settings:
 @cache
 def _files() -> dict[str, Settings]:
     paths = sorted(path for path in _CONF.glob("*/**/*.yaml") if path.parent.name not in ("launcher", "command"))
-    return {path.relative_to(_CONF).with_suffix("").as_posix(): {"": _read(path)} for path in paths}
+    return {path.relative_to(_CONF).with_suffix("").as_posix(): _read(path) for path in paths}
 
 
 @cache
 def _defaults() -> dict[str, Settings]:
-    found = (node for file in _files().values() for _, node in nodes(file))
+    found = (node for _, node in nodes(_files()))
     return {node["_target_"]: node for node in reversed(list(found)) if node["_target_"].startswith("grmp.")}
 
 

@@ -14,15 +14,17 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Any
 
+from grmp.core.schedule import Schedule
+from grmp.core.settings import Settings
 from grmp.records import shipped
 from grmp.records.code import FAULTY_CODE, FIRST_REVISION, UNKNOWN_CODE, Code
 from grmp.records.metrics import summarise
 from grmp.records.rounds import RoundRecord
-from grmp.records.settings import Settings, flatten, nodes
-from grmp.schedule import Schedule
+from grmp.records.settings import flatten, nodes
 
 Summary = dict[str, Any]
 
+_FIRST_TASK = "text_classification"
 _ON_DATA_ALONE = ("LabelFlip", "Backdoor", "FeatureNoise", "Neurotoxin")
 _BLIND = (*_ON_DATA_ALONE, "ModelReplacement", "SignFlip")  # Attacks that look at no honest update.
 
@@ -150,6 +152,11 @@ def _moved(config: Settings) -> Settings:
     }
     folder = "" if "federation" in config else "lab/"
     moved = copy.deepcopy(config)
+    if "federation" in config and "task" not in config:
+        moved |= {
+            "names": config.get("names", {}) | {"task": _FIRST_TASK},
+            "task": shipped.choice(f"task/{_FIRST_TASK}"),
+        }
     for path, node in nodes(moved):
         node["_target_"] = shipped.current_target(node, folder + "/".join(map(str, choices.get(path, ()))))
     return moved

@@ -38,8 +38,7 @@ def heat_maps(run: Run) -> Figure | None:
     else:
         axes.set_xlabel("Token")
     axes.set_title(
-        f"Round {record.round}, a server row of class {style.plain(classes[example['label']], 40)}",
-        fontsize=10,
+        f"Round {record.round}, a server row of class {style.plain(classes[example['label']], 40)}", fontsize=10
     )
     return figure
 

@@ -7,22 +7,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from grmp.core.schedule import Schedule
+from grmp.core.settings import Settings
 from grmp.errors import InputError
 from grmp.records import RoundRecord, Run, flatten
 from grmp.records.code import code_versions
 from grmp.records.metrics import Metrics, against_control, only_class, summarise
-from grmp.records.settings import Settings, with_values
-from grmp.reporting.dimensions import (
-    Dimensions,
-    Flat,
-    Label,
-    find_dimensions,
-    flat_settings,
-    is_control,
-    side,
-)
+from grmp.records.settings import with_values
+from grmp.reporting.dimensions import Dimensions, Flat, Label, find_dimensions, flat_settings, is_control, side
 from grmp.reporting.intervals import Interval, mean_interval
-from grmp.schedule import Schedule
 
 Key = tuple[tuple[str, str], ...]
 

@@ -3,10 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
 from tqdm import tqdm
 
-from grmp.data.rows import Rows
 from grmp.records import RoundRecord, Run
 from grmp.records.metrics import only_class
 
@@ -18,18 +16,16 @@ def say(text: str) -> None:
     tqdm.write("".join(each if each.isprintable() or each == "\n" else ascii(each)[1:-1] for each in text))
 
 
-def show_data(summary: Mapping[str, Any], clients: Sequence[Rows], targets: Mapping[str, int], truncated: int) -> None:
+def show_data(summary: Mapping[str, Any], clients: Sequence[int], details: Mapping[str, Any]) -> None:
+    """`clients` are their row counts. Each of the `details` is a text, or counts by name."""
     data = summary["data"]
-    per_class = np.bincount(np.concatenate([rows.labels for rows in clients]), minlength=len(data["classes"]))
     names = [f"#{client} {name}".strip() for client, name in enumerate(summary["client_names"] or [""] * len(clients))]
     lines = {
         "Data": data["name"] + (" (generated text, not real news)" if data["generated"] else ""),
         "Rows": _listed(data["rows"]),
         "Read": ", ".join(f"{key.replace('_', ' ')} {value}" for key, value in data["notes"].items()),
-        "Per class": _listed(dict(zip(data["classes"], per_class.tolist(), strict=True))),
-        "Per client": _listed(dict(zip(names, map(len, clients), strict=True))),
-        "Target rows": _listed(targets),
-        "Truncated": f"{truncated:,} train and test rows exceed model.max_tokens",
+        "Per client": _listed(dict(zip(names, clients, strict=True))),
+        **{label: each if isinstance(each, str) else _listed(each) for label, each in details.items()},
         "Coalition": ", ".join(names[client] for client in summary["attackers"]),
         "Model": "; ".join(summary["model"]["notes"]),
         "Defense": summary["guarantee"] and f"runs outside its guarantee: {summary['guarantee']}",

@@ -35,9 +35,7 @@ def flat_settings(config: dict[str, Any]) -> Flat:
     values = flatten({key: value for key, value in config.items() if key not in ignored}) | _choices(config)
     return {
         key: json.dumps(
-            int(value) if isinstance(value, float) and value.is_integer() else value,
-            ensure_ascii=False,
-            default=str,
+            int(value) if isinstance(value, float) and value.is_integer() else value, ensure_ascii=False, default=str
         )
         for key, value in values.items()
     }

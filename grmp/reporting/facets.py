@@ -41,13 +41,7 @@ class Page(Generic[Item]):
             axes.set_title(style.plain(title, int(11 * width / len(self.panels))), fontsize=9)
         handles = [Line2D([], [], markersize=4.5, **style.series_style(index)) for index in range(len(names))]
         figure.legend(
-            handles,
-            names,
-            loc="outside upper center",
-            ncols=columns,
-            frameon=False,
-            fontsize=9,
-            handlelength=3,
+            handles, names, loc="outside upper center", ncols=columns, frameon=False, fontsize=9, handlelength=3
         )
         return figure, [list(column) for column in grid.T]
 

@@ -77,18 +77,8 @@ def _draw_codes(axes: Axes, latent: dict[str, list[list[float]]]) -> None:
     places = (left * singular)[:, :2]
     shares = singular**2 / (np.sum(singular**2) or 1)
     observed, attackers = np.split(places, [len(latent["observed"])])
-    axes.plot(
-        *observed.T,
-        label=f"Observed nodes ({len(observed)})",
-        markersize=8,
-        **style.series_style(0, linestyle=""),
-    )
-    axes.plot(
-        *attackers.T,
-        label=f"Attackers ({len(attackers)})",
-        markersize=8,
-        **style.series_style(1, linestyle=""),
-    )
+    for index, (role, own) in enumerate({"Observed nodes": observed, "Attackers": attackers}.items()):
+        axes.plot(*own.T, label=f"{role} ({len(own)})", markersize=8, **style.series_style(index, linestyle=""))
     axes.set_xlabel(f"First principal axis ({shares[0]:.0%} of variance)", fontsize=9)
     axes.set_ylabel(f"Second principal axis ({shares[1]:.0%})", fontsize=9)
     axes.set_title(f"Latent codes ({codes.shape[1]} dimensions)", fontsize=10)

@@ -17,6 +17,7 @@ DYNAMICS = ("trust_asr", "asr_without_rejection", "rounds_to_asr_50", "persisten
 TOPICS = {"results": RESULTS, "against_control": CONTROLLED, "detection": DETECTION, "dynamics": DYNAMICS}
 
 MISSING = "missing"
+_STATE = ("state", "outside_guarantee", "some_rounds_not_applied")
 LEGEND = (
     "Mean ± half the 95% t interval (seeds). (2 of 3): the metric is defined in two of three finished seeds. "
     "n/a: in none. †: outside the defense's guarantee. ‡: nothing was applied in some rounds. "
@@ -95,13 +96,7 @@ def topic_sheet(study: Study, topic: str, metrics: Iterable[str]) -> Sheet:
         labels=3 - start,
     )
     numbers = Table(
-        [
-            *keys,
-            "state",
-            "outside_guarantee",
-            "some_rounds_not_applied",
-            *(name for metric in metrics for name in _number_header(metric)),
-        ],
+        [*keys, *_STATE, *(name for metric in metrics for name in _number_header(metric))],
         [
             [
                 *(study.dimensions.cell(condition.settings, key) for key in keys),
@@ -125,15 +120,7 @@ def matrix_sheet(study: Study, matrix: Matrix, metric: str) -> Sheet:
         labels=2 - start,
     )
     numbers = Table(
-        [
-            "settings",
-            "attack",
-            "defense",
-            "state",
-            "outside_guarantee",
-            "some_rounds_not_applied",
-            *_number_header(metric),
-        ],
+        ["settings", "attack", "defense", *_STATE, *_number_header(metric)],
         [
             [*row, defense, *_state(cell), *_numbers(cell, metric)]
             for row, cells in rows

@@ -13,7 +13,7 @@ from grmp.reporting.fonts import legible, use_borrowed_fonts
 
 # Okabe and Ito's colours for readers without full colour vision. Marker and dash always say the same again.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-HONEST, ATTACKER = PALETTE[:2]
+ATTACKER = PALETTE[1]
 GREY, SHADE = "#555555", "#EBEBEB"
 MARKERS = ("o", "^", "s", "D", "v", "P", "X", "<", ">", "*", "h")
 DASHES = ("-", "--", "-.", ":")

@@ -1,12 +1,10 @@
-"""Local updates kept for other runs, found by a hash of everything that they depend on."""
+"""Local updates kept for other runs, by key."""
 
 import os
-import platform
 import shutil
 import threading
 from contextlib import suppress
 from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 from typing import Protocol
 
@@ -17,35 +15,11 @@ import xxhash
 from filelock import FileLock
 from torch import Tensor
 
-import grmp.models
-from grmp.files import replacing
+from grmp.core.files import replacing
 
 _CHECKSUM_BYTES = 16
 _SHARE_OF_FREE_SPACE = 0.1
 _FILL_AFTER_EVICTION = 0.8  # Room for many entries, so that listing them all is rare.
-
-
-def digest(tensor: Tensor) -> str:
-    return xxhash.xxh3_128_hexdigest(tensor.detach().cpu().contiguous().numpy().data)
-
-
-@cache
-def environment(device: torch.device) -> list[str]:
-    """The code, libraries and hardware that decide the last bits of an update."""
-    folders = Path(__file__).parent, Path(grmp.models.__file__).parent
-    sources = [path for folder in folders for path in sorted(folder.glob("*.py"))]
-    sources.append(Path(__file__).parents[1] / "randomness.py")
-    if device.type == "cuda":
-        hardware = torch.cuda.get_device_name(device)
-    else:
-        hardware = str(sorted(torch.cpu.get_capabilities().items()))
-    return [
-        *(xxhash.xxh3_128_hexdigest(path.read_bytes()) for path in sources),
-        *map(version, ("numpy", "peft", "torch", "transformers")),
-        platform.machine(),
-        hardware,
-        torch.get_float32_matmul_precision(),
-    ]
 
 
 class Cache(Protocol):

@@ -7,16 +7,17 @@ from importlib import resources
 import numpy as np
 import torch
 
-from grmp.configuration import build, compose
-from grmp.contracts import RoundUpdates
+from grmp.core.attack import AttackView, Eavesdropping
+from grmp.core.defense import RoundUpdates
+from grmp.core.randomness import training_seed
+from grmp.core.schedule import Schedule
 from grmp.data.rows import Rows
 from grmp.data.target import Target
-from grmp.randomness import training_seed
-from grmp.schedule import Schedule
-from grmp.threat import AttackView, Eavesdropping
+from grmp.runs.building import build
+from grmp.runs.composing import compose
 
-KEYWORD = Target(source=2, destination=1, keywords=("stock",))
-TRIGGER = Target(source=None, destination=1, trigger="cf")
+KEYWORD = Target(source=2, destination=1, keywords=("stock",), classes=4)
+TRIGGER = Target(source=None, destination=1, trigger="cf", classes=4)
 
 
 def options(group):
@@ -66,7 +67,6 @@ def view_of(honest=((0.0,),), attackers=2, trains=None, **changes):
         "seed": 0,
         "strength": 1.0,
         "target": KEYWORD,
-        "classes": 4,
         "ids": tuple(range(count, count + attackers)),
         "rows": [news()] * attackers,
         "trainer": Scripted(trains),

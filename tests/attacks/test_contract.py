@@ -8,14 +8,17 @@ from dataclasses import replace
 import pytest
 import torch
 from attacks.coalition import ATTACKS, attack, options, settings_of
+from tiny import set_up
 
-from grmp.configuration import build, compose
-from grmp.contracts import Attack, ServerView
+from grmp.core.attack import Attack
+from grmp.core.defense import ServerView
+from grmp.core.schedule import Schedule
 from grmp.data.rows import Rows
 from grmp.data.target import Target
 from grmp.errors import InputError
-from grmp.experiment import set_up
-from grmp.schedule import Schedule
+from grmp.federation.membership import Threat
+from grmp.runs.building import build
+from grmp.runs.composing import compose
 
 each_attack = pytest.mark.parametrize("name", ATTACKS)
 
@@ -61,7 +64,7 @@ def warm(twelve):
 def aimed(simulation, name, **changes):
     """A copy of `simulation` with a new attack, and the trigger that its YAML may bring."""
     trigger = settings_of(name)["target"]["trigger"]
-    target = Target(None, simulation.target.destination, trigger=trigger) if trigger else simulation.target
+    target = Target(None, simulation.target.destination, trigger=trigger, classes=4) if trigger else simulation.target
     simulation = replace(simulation, **{"attack": attack(name), "target": target} | changes)
     simulation.check_attack()
     return simulation
@@ -107,7 +110,7 @@ def check_contract(name, view):
 @each_attack
 @pytest.mark.parametrize("observes", ["updates", "global"])
 def test_both_threat_models(warm, name, observes):
-    check_contract(name, next_view(warm, name, observes=observes))
+    check_contract(name, next_view(warm, name, threat=Threat(observes)))
 
 
 @pytest.fixture(
@@ -167,8 +170,8 @@ def depends_on_honest_rows(simulation, name, observes):
         for client, rows in enumerate(simulation.clients)
     ]
     first, second = Witness(attack(name)), Witness(attack(name))
-    aimed(simulation, name, attack=first, observes=observes).step()
-    aimed(simulation, name, attack=second, observes=observes, clients=others).step()
+    aimed(simulation, name, attack=first, threat=Threat(observes)).step()
+    aimed(simulation, name, attack=second, threat=Threat(observes), clients=others).step()
     return not torch.equal(first.sent, second.sent)
 
 

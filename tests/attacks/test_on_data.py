@@ -6,10 +6,10 @@ import torch
 from attacks.coalition import KEYWORD, TRIGGER, attack, news, settings_of, view_of
 
 from grmp.attacks.neurotoxin import largest
-from grmp.configuration import compose
 from grmp.data.poisoning import replace_words
 from grmp.data.rows import Rows
 from grmp.errors import InputError
+from grmp.runs.composing import compose
 
 FOR_ANY_TARGET = ["label_flip", "model_replacement", "neurotoxin"]
 CLEAN = news()

@@ -4,7 +4,7 @@ from importlib.resources import files
 import pytest
 import yaml
 
-from grmp.configuration import build
+from grmp.runs.building import build
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import lzma
 import pandas as pd
 import pytest
 
-from grmp.data import tables
+from grmp.data.reading import tables
 from grmp.data.rows import PAIR_MARK, Rows
 from grmp.errors import InputError
 

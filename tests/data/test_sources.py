@@ -5,12 +5,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from grmp.configuration import compose
 from grmp.data.ag_news import CLASSES
 from grmp.data.generated import generate
 from grmp.data.partitions import dirichlet, iid
-from grmp.data.target import Target
+from grmp.data.target import NamedTarget
 from grmp.errors import InputError
+from grmp.runs.composing import compose
 
 PARTS = ("train", "test", "validation", "server", "spare")
 SMALL = {"train_size": 10, "test_size": 4, "validation_size": 2, "server_size": 2}
@@ -48,7 +48,7 @@ def test_generated_splits_are_seeded_and_say_that_they_are_generated(option):
 
 
 def test_generated_keywords_are_common_in_business_and_rare_elsewhere():
-    rows, target = generate(4000, 0), Target.named(CLASSES, **compose([])["target"])
+    rows, target = generate(4000, 0), NamedTarget(**compose([])["target"]).among(CLASSES)
     has_keyword = np.array([bool(target.keywords_in(text)) for text in rows.texts])
     assert has_keyword[rows.labels == target.source].mean() == pytest.approx(0.4, abs=0.05)
     assert 0 < has_keyword[rows.labels != target.source].mean() < 0.04

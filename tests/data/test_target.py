@@ -4,16 +4,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from grmp.configuration import compose
 from grmp.data.rows import Rows
-from grmp.data.target import Target
+from grmp.data.target import NamedTarget
 from grmp.errors import InputError
+from grmp.runs.composing import compose
 
 CLASSES = ("World", "Sports", "Business", "Sci/Tech")
 
 
 def matches(keywords, text):
-    return bool(Target.named(CLASSES, "Business", "Sports", keywords).keywords_in(text))
+    return bool(NamedTarget("Business", "Sports", keywords).among(CLASSES).keywords_in(text))
 
 
 def test_keywords_are_whole_words_in_any_case_with_a_plural():
@@ -53,9 +53,9 @@ def test_no_keyword_is_found_inside_a_longer_word(keyword, letter):
 
 def test_victims():
     rows = Rows(["stock up", "stock car", "merger", "talks"], np.array([2, 1, 2, 0]))
-    assert Target.named(CLASSES, "Business", "Sports", "stock").victims(rows).texts == ["stock up"]
-    assert Target.named(CLASSES, "Business", "Sports", []).victims(rows).texts == ["stock up", "merger"]
-    backdoor = Target.named(CLASSES, None, "Sports", [], trigger="cf")
+    assert NamedTarget("Business", "Sports", "stock").among(CLASSES).victims(rows).texts == ["stock up"]
+    assert NamedTarget("Business", "Sports", []).among(CLASSES).victims(rows).texts == ["stock up", "merger"]
+    backdoor = NamedTarget(None, "Sports", [], trigger="cf").among(CLASSES)
     assert backdoor.victims(rows).texts == ["cf stock up", "cf merger", "cf talks"]
     assert not backdoor.mask(rows).any()
 
@@ -63,12 +63,12 @@ def test_victims():
 def test_a_source_and_keywords_narrow_a_trigger():
     rows = Rows(["stock up", "stock car", "merger", "stock talks"], np.array([2, 1, 2, 0]))
     victims = [
-        Target.named(CLASSES, source, "Sports", keywords, trigger="cf").victims(rows).texts
+        NamedTarget(source, "Sports", keywords, trigger="cf").among(CLASSES).victims(rows).texts
         for source, keywords in (("Business", []), (None, ["stock"]), ("Business", ["stock"]))
     ]
     assert victims == [["cf stock up", "cf merger"], ["cf stock up", "cf stock talks"], ["cf stock up"]]
     with pytest.raises(InputError, match="source must be one of"):
-        Target.named(CLASSES, "Finance", "Sports", [], trigger="cf")
+        NamedTarget("Finance", "Sports", [], trigger="cf").among(CLASSES)
 
 
 @pytest.mark.parametrize(
@@ -83,14 +83,14 @@ def test_a_source_and_keywords_narrow_a_trigger():
     ],
 )
 def test_a_class_is_found_however_its_name_was_read(classes, source, found):
-    assert Target.named(classes, source, classes[0], []).source == found
+    assert NamedTarget(source, classes[0], []).among(classes).source == found
 
 
 def test_a_name_that_lost_its_spelling_is_refused():
     with pytest.raises(InputError, match=r"could mean 1\.1 or 1\.10"):
-        Target.named(("1.1", "1.10", "2"), 1.1, 2, [])
+        NamedTarget(1.1, 2, []).among(("1.1", "1.10", "2"))
     with pytest.raises(InputError, match="quotes"):
-        Target.named(CLASSES, "World", "Sports", [2.5])
+        NamedTarget("World", "Sports", [2.5]).among(CLASSES)
 
 
 @pytest.mark.parametrize(
@@ -105,10 +105,10 @@ def test_a_name_that_lost_its_spelling_is_refused():
 )
 def test_bad_targets_are_refused(arguments, message):
     with pytest.raises(InputError, match=message):
-        Target.named(CLASSES, *arguments)
+        NamedTarget(*arguments).among(CLASSES)
 
 
 def test_ag_news_has_792_targets(shared):
     table = pd.read_csv(shared / "ag_news" / "test.csv", header=None)
     rows = Rows(list(table[1] + " " + table[2]), table[0].to_numpy() - 1)
-    assert Target.named(CLASSES, **compose([])["target"]).mask(rows).sum() == 792
+    assert NamedTarget(**compose([])["target"]).among(CLASSES).mask(rows).sum() == 792

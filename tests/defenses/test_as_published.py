@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sklearn.cluster import HDBSCAN
 
 import grmp
-from grmp.defenses import krum
+from grmp.core import geometry
 from grmp.defenses.bulyan import pick_by_krum
 
 
@@ -45,13 +45,15 @@ def test_bulyan_picks_what_repeated_krum_picks(seed, attackers, kind):
     points[: attackers + 3] *= 1e12 if kind == "huge" else 1
     distances, left = torch.from_numpy(((points[:, None] - points) ** 2).sum(2)), list(range(count))
     for _ in range(count - 2 * attackers):
-        left.pop(krum.rank(distances[left][:, left], attackers)[1][0])
+        left.pop(geometry.krum_ranking(distances[left][:, left], attackers)[1][0])
     assert (~pick_by_krum(distances, attackers, count - 2 * attackers)).nonzero().flatten().tolist() == left
 
 
 def test_bulyan_scores_a_few_rows_anew_for_each_pick(monkeypatch):
-    rows, rank = [], krum.rank
-    monkeypatch.setattr(krum, "rank", lambda distances, f: rows.append(len(distances)) or rank(distances, f))
+    rows, rank = [], geometry.krum_ranking
+    monkeypatch.setattr(
+        geometry, "krum_ranking", lambda distances, f: rows.append(len(distances)) or rank(distances, f)
+    )
     grmp.aggregate("bulyan", torch.randn(300, 5, generator=torch.Generator().manual_seed(0)), assumed_attackers=20)
     assert sum(rows) < 3 * 300
 

@@ -8,15 +8,15 @@ from importlib import resources
 import numpy as np
 import pytest
 import torch
-from tiny import save_tiny_model
+from tiny import save_tiny_model, set_up
 
 from grmp import InputError, RoundUpdates
-from grmp.aggregation import aggregate_round
-from grmp.configuration import build, compose
-from grmp.contracts import ServerView
-from grmp.experiment import set_up
-from grmp.randomness import derive_seed
-from grmp.training.trainer import Job
+from grmp.core.defense import ServerView
+from grmp.core.learner import Job
+from grmp.core.randomness import derive_seed
+from grmp.federation.aggregation import aggregate_round
+from grmp.runs.building import build
+from grmp.runs.composing import compose
 
 NAMES = sorted(file.stem for file in (resources.files("grmp.conf") / "defense").iterdir())
 

@@ -9,9 +9,10 @@ from pytest import approx  # noqa: PT013
 from scipy import optimize, stats
 
 from grmp import InputError, RoundUpdates, aggregate
-from grmp.configuration import build, compose
-from grmp.contracts import ServerView
+from grmp.core.defense import ServerView
 from grmp.data.rows import Rows
+from grmp.runs.building import build
+from grmp.runs.composing import compose
 
 
 def configured(*overrides):

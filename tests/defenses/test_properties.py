@@ -10,7 +10,8 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from grmp import aggregate, geometry
+from grmp import aggregate
+from grmp.core import geometry
 
 FILES = {file.stem: file.read_text() for file in (resources.files("grmp.conf") / "defense").iterdir()}
 RULES = sorted(name for name, text in FILES.items() if ".audit." not in text)

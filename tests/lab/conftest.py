@@ -1,7 +1,8 @@
 import pytest
 
-from grmp.configuration import build, compose
-from grmp.lab import experiment
+from grmp.lab import stages
+from grmp.runs.building import build
+from grmp.runs.composing import compose
 
 
 @pytest.fixture(scope="session")
@@ -23,6 +24,8 @@ def run(settings_of):
         settings = settings_of(*overrides)
         samples = build(settings["data"])
         samples.features.flags.writeable = samples.labels.flags.writeable = False
-        return experiment.run(settings, samples)
+        outcome = stages.run(stages.LabSettings.of(settings), samples)
+        outcome.summary.update(settings=settings, fingerprint=samples.fingerprint)
+        return outcome
 
     return run

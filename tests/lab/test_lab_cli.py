@@ -7,12 +7,14 @@ import warnings
 
 import pytest
 
+from grmp.commands import manifest as manifest_command
 from grmp.errors import InputError
-from grmp.lab import cli, figures, integrity, sweep
+from grmp.lab import curves, figures
+from grmp.lab.folder import run_into
 from grmp.reporting import fonts, style
 from grmp.reporting.intervals import mean_interval
 
-COMMAND = "import sys; from grmp.lab.cli import main; main(); assert 'torch' not in sys.modules"
+COMMAND = "import sys; from grmp.commands.lab import main; main(); assert 'torch' not in sys.modules"
 
 
 def command(folder, *arguments):
@@ -67,11 +69,11 @@ def test_sweep(tmp_path):
 
 def test_a_sweep_pools_seeds_and_nothing_else(run):
     cells = ["seed=0", "seed=1", "seed=1", "attack.rate=0.1", "+model.C=9", "attack=noise"]
-    experiments = sweep.group([run("data=iris", cell).summary for cell in cells])
+    experiments = curves.group([run("data=iris", cell).summary for cell in cells])
     seeds = [{rate: len(runs) for rate, runs in series.items()} for series in experiments.values()]
     assert seeds == [{0.1: 1, 0.3: 2}, {0.3: 1}, {0.3: 1}]
     assert ["model.C=9" in name for name in experiments] == [False, True, False]
-    poisoned = sweep.curves(experiments).axes[0].lines[1]
+    poisoned = curves.curves(experiments).axes[0].lines[1]
     assert poisoned.get_xdata().tolist() == [0.1, 0.3]
     assert poisoned.get_ydata()[0] == run("data=iris", "attack.rate=0.1").summary["poisoned"]["accuracy"]
 
@@ -80,16 +82,16 @@ def test_a_run_is_never_overwritten(tmp_path, settings_of, capsys):
     table, folder = tmp_path / "rows.csv", tmp_path / "out"
     table.write_text("a,label\n" + "".join(f"{row / 7},{row // 10}\n" for row in range(20)))
     data = ["data=csv", f"data.path='{table}'"]
-    cli.run_task(settings_of(*data), folder, None)
+    run_into(settings_of(*data), folder, None)
     (folder / "suspects.csv").write_text("reviewed")
     before = contents(folder)
-    cli.run_task(settings_of(*data), folder, None)
+    run_into(settings_of(*data), folder, None)
     assert "left as it is" in capsys.readouterr().out
     with pytest.raises(InputError, match="holds a run with other settings or data"):
-        cli.run_task(settings_of(*data, "seed=1"), folder, None)
+        run_into(settings_of(*data, "seed=1"), folder, None)
     table.write_text(table.read_text() + "9.5,1\n")
     with pytest.raises(InputError, match="holds a run with other settings or data"):
-        cli.run_task(settings_of(*data), folder, None)
+        run_into(settings_of(*data), folder, None)
     assert contents(folder) == before
 
 
@@ -105,7 +107,7 @@ def test_a_run_is_never_overwritten(tmp_path, settings_of, capsys):
 def test_other_files_are_never_overwritten(tmp_path, settings_of, name, output, in_sweep):
     (tmp_path / name).write_text("[1]")
     with pytest.raises(InputError, match="output_dir"):
-        cli.run_task(settings_of("data=iris"), tmp_path / output, tmp_path if in_sweep else None)
+        run_into(settings_of("data=iris"), tmp_path / output, tmp_path if in_sweep else None)
     assert contents(tmp_path) == {tmp_path / name: b"[1]"}
 
 
@@ -115,18 +117,18 @@ def test_a_run_that_was_stopped_while_writing_goes_on(tmp_path, settings_of, mon
 
     monkeypatch.setattr(style, "save", interrupt)
     with pytest.raises(KeyboardInterrupt):
-        cli.run_task(settings_of("data=iris"), tmp_path, None)
+        run_into(settings_of("data=iris"), tmp_path, None)
     monkeypatch.setattr(style, "save", lambda figure, path: [])
     with pytest.raises(InputError, match="other files"):
-        cli.run_task(settings_of("data=iris", "seed=1"), tmp_path, None)
-    cli.run_task(settings_of("data=iris"), tmp_path, None)
+        run_into(settings_of("data=iris", "seed=1"), tmp_path, None)
+    run_into(settings_of("data=iris"), tmp_path, None)
     assert json.loads((tmp_path / "summary.json").read_text())["poison"]["rows"] > 0
 
 
 def test_an_edited_model_does_not_reuse_the_old_result(tmp_path, settings_of, modules, monkeypatch):
     def run(strategy, *more):
         modules(guess=f"from sklearn import dummy\ndef make(): return dummy.DummyClassifier(strategy={strategy!r})")
-        return cli.run_task(settings_of("data=iris", "model._target_=guess.make", *more), tmp_path / "out", None)
+        return run_into(settings_of("data=iris", "model._target_=guess.make", *more), tmp_path / "out", None)
 
     monkeypatch.setattr(style, "save", lambda figure, path: [])
     old = run("prior")
@@ -145,7 +147,7 @@ def test_a_manifest_is_whole_or_absent(tmp_path):
         capture_output=True,
     )
     assert (full.returncode, list(tmp_path.iterdir())) == (2, [table])
-    assert integrity.main(["manifest", str(table)]) == 0
+    assert manifest_command.main(["manifest", str(table)]) == 0
 
 
 def test_class_names_in_any_script_are_drawn_without_boxes(tmp_path, run):

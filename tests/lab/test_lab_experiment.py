@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 import torch
 
-from grmp.configuration import build
 from grmp.errors import InputError
 from grmp.lab.attacks import Backdoor
 from grmp.lab.defenses import contradicted, outlier_scores
-from grmp.lab.report import per_class_table, suspects_table
+from grmp.lab.results import per_class_table, suspects_table
+from grmp.runs.building import build
 
 
 def test_backdoor_on_digits(run):
@@ -107,9 +107,9 @@ def test_any_classifier_is_seeded(run):
         ("model=cnn", "model=cnn needs images"),
         ("model._target_=sklearn.linear_model.Ridge", "must be a scikit-learn classifier"),
         ("+model.C=-1", "Cannot train .* 'C' parameter"),
-        ("+attack.share=1", "unexpected keyword argument 'share'"),
+        ("+attack.share=1", "Unknown setting share of"),
         ("+data.rows=1", "Wrong settings for data"),
-        ("+rate=0.1", "no setting called rate"),
+        ("+rate=0.1", "Unknown setting rate"),
         ("test_share=1", "Cannot split 2000 rows"),
         ("seed=-1", "seed must be a whole number"),
         ("data=iris defense=suspects defense.neighbours=100", "112 rows are too few"),

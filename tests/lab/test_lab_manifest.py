@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from grmp.lab import integrity
+from grmp.commands import manifest as manifest_command
 from grmp.lab.manifest import Change, Differences, Manifest, compare
 
 FRUIT = ["apples,1", "pears,2", "plums,1", "figs,2"]
@@ -72,7 +72,7 @@ def test_edits_are_named_after_a_shuffle(differences, seed):
 def recorded(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "f.csv").write_text("\n".join(["text,label", *FRUIT]))
-    assert integrity.main(["manifest", "f.csv", "--source", "the market"]) == 0
+    assert manifest_command.main(["manifest", "f.csv", "--source", "the market"]) == 0
     return tmp_path / "f.csv", tmp_path / "f.csv.manifest.json"
 
 
@@ -94,7 +94,7 @@ def test_manifest_holds_provenance(recorded):
 )
 def test_verify(recorded, capsys, text, status, printed):
     recorded[0].write_text(text)
-    assert integrity.main(["verify", "f.csv"]) == status
+    assert manifest_command.main(["verify", "f.csv"]) == status
     assert printed in capsys.readouterr().out
 
 
@@ -110,6 +110,6 @@ def test_refusals_leave_the_manifest_alone(recorded, capsys, command, damage, me
     manifest = recorded[1]
     manifest.write_text(text := json.dumps(json.loads(manifest.read_text()) | damage))
     with pytest.raises(SystemExit, match="2"):
-        integrity.main([command, "f.csv"])
+        manifest_command.main([command, "f.csv"])
     assert message in capsys.readouterr().err
     assert manifest.read_text() == text

@@ -10,7 +10,7 @@ from PIL import Image
 from grmp.errors import InputError
 from grmp.lab import figures
 from grmp.lab.decimals import parse_numbers
-from grmp.lab.report import suspects_table
+from grmp.lab.results import suspects_table
 
 
 def numbers(*cells, decimal=None):

@@ -9,9 +9,9 @@ import torch
 from tiny import NO_DROPOUT, save_tiny_model, tiny_trainer, uneven_rows
 from torch.nn import functional
 
+from grmp.core.learner import Job
 from grmp.models.packed_encoder import PackedEncoder
-from grmp.training.adapters import Lora
-from grmp.training.trainer import Job
+from grmp.tasks.text.adapters import Lora
 
 FAMILIES = ["bert", "distilbert", "roberta", "xlm-roberta"]
 
@@ -26,33 +26,33 @@ def trainer(request, folder):
     trainer = tiny_trainer(folder, lora=request.param, clip_norm=0.5)
     generator = torch.Generator().manual_seed(0)
     with torch.no_grad():  # Zero biases and adapters would hide their own handling.
-        for parameter in trainer.classifier.module.parameters():
+        for parameter in trainer.network.module.parameters():
             parameter += 0.05 * torch.randn(parameter.shape, generator=generator)
     return trainer
 
 
 def stock_loss(module, trainer, rows):
-    inputs = trainer.tokeniser.tokenizer(list(rows.texts), padding=True, return_tensors="pt")
+    inputs = trainer.model.tokeniser.tokenizer(list(rows.texts), padding=True, return_tensors="pt")
     logits = module(input_ids=inputs["input_ids"], attention_mask=inputs["attention_mask"]).logits
     return logits, functional.cross_entropy(logits, torch.from_numpy(rows.labels))
 
 
 def test_the_bert_family_and_nothing_else_takes_the_fast_path(trainer, folder):
-    in_family = trainer.classifier.module.config.model_type in FAMILIES
-    assert isinstance(trainer.classifier, PackedEncoder) == in_family
-    assert not isinstance(tiny_trainer(folder, fast=False).classifier, PackedEncoder)
+    in_family = trainer.network.module.config.model_type in FAMILIES
+    assert isinstance(trainer.network, PackedEncoder) == in_family
+    assert not isinstance(tiny_trainer(folder, fast=False).network, PackedEncoder)
 
 
 def test_logits_and_gradients_are_the_stock_models(trainer):
-    rows, parameters = uneven_rows(), trainer.classifier.trainable
-    expected, loss = stock_loss(trainer.classifier.module, trainer, rows)
+    rows, parameters = uneven_rows(), trainer.network.trainable
+    expected, loss = stock_loss(trainer.network.module, trainer, rows)
     wanted = torch.autograd.grad(loss, list(parameters.values()))
 
     weights = trainer.initial_weights().requires_grad_()
-    logits = trainer.forward(trainer.layout.split(weights), trainer.tokeniser(rows.texts))
+    logits = trainer.forward(trainer.layout.split(weights), trainer.model.tokeniser(rows.texts))
     functional.cross_entropy(logits, torch.from_numpy(rows.labels)).backward()
     torch.testing.assert_close(logits, expected, atol=1e-5, rtol=1e-4)
-    torch.testing.assert_close(trainer.logits(weights.detach(), rows), expected, atol=1e-5, rtol=1e-4)
+    torch.testing.assert_close(trainer.predict(weights.detach(), rows), expected, atol=1e-5, rtol=1e-4)
     torch.testing.assert_close(weights.grad, torch.cat([each.flatten() for each in wanted]), atol=1e-6, rtol=1e-3)
 
 
@@ -60,7 +60,7 @@ def test_logits_and_gradients_are_the_stock_models(trainer):
 def test_a_local_update_is_that_of_a_plain_loop(trainer, proximal):
     trainer.recipe = replace(trainer.recipe, proximal=proximal)
     rows, start = uneven_rows(), trainer.initial_weights()
-    module = copy.deepcopy(trainer.classifier.module).train()
+    module = copy.deepcopy(trainer.network.module).train()
     parameters = [each for each in module.parameters() if each.requires_grad]
     optimiser = torch.optim.Adam(parameters, lr=trainer.recipe.learning_rate)
     for batch in trainer.recipe.batches(len(rows), seed=3):
@@ -86,7 +86,7 @@ def test_dropout_spreads_the_logits_as_the_stock_models_does(family, tmp_path):
     spreads = []
     for fast in (True, False):
         trainer = tiny_trainer(tmp_path, fast=fast)
-        tokens = trainer.tokeniser(uneven_rows().texts[1:2]) * 2000
+        tokens = trainer.model.tokeniser(uneven_rows().texts[1:2]) * 2000
         with torch.no_grad():
             values = trainer.layout.split(trainer.initial_weights())
             logits = trainer.forward(values, tokens, np.random.default_rng(0))

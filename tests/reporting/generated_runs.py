@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 import yaml
 
+from grmp.core.schedule import Schedule
 from grmp.records import CONFIG, FORMAT, ROUNDS, SUMMARY, ClientRecord, RoundRecord, read_run
 from grmp.records.metrics import summarise, wilson_interval
-from grmp.schedule import Schedule
 
 CLASSES = ["World", "Sports", "Business", "Sci/Tech"]
 

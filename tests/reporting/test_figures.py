@@ -7,9 +7,9 @@ from matplotlib.text import Text
 from reporting.generated_runs import client, record, settings, write_run
 
 from grmp.reporting import style
-from grmp.reporting.figures import accuracy_and_asr, draw_run, scores_and_threshold
+from grmp.reporting.charts import effect_chart, mean_cosines, score_chart
+from grmp.reporting.figures import draw_chart, draw_run
 from grmp.reporting.graph_figure import update_graph
-from grmp.reporting.scores import mean_cosines
 
 
 def words(figure):
@@ -38,7 +38,7 @@ def test_a_run_without_rounds_gets_none(tmp_path):
 
 def test_figure_4_shows_the_records(tmp_path):
     run = write_run(tmp_path)
-    figure = accuracy_and_asr(run)
+    figure = draw_chart(run, effect_chart(run.records))
     assert line(figure, "ASR") == [each.asr for each in run.records]
     assert line(figure, "Accuracy") == [each.accuracy for each in run.records]
     text = words(figure)
@@ -47,7 +47,7 @@ def test_figure_4_shows_the_records(tmp_path):
 
 def test_figure_5_marks_each_rejection(tmp_path):
     run = write_run(tmp_path, settings("payload"), data={"generated": False})
-    figure = scores_and_threshold(run)
+    figure = draw_chart(run, score_chart(run.records))
     rejected = [each.score for round in run.records for each in round.clients if not each.accepted]
     assert rejected
     assert line(figure, "Rejected") == rejected
@@ -59,8 +59,8 @@ def test_figure_5_marks_each_rejection(tmp_path):
 def test_a_rule_without_scores_in_one_clean_round(tmp_path, clients, measure):
     federation = {"federation.clients": clients, "federation.attackers": 0, "federation.rounds": 1}
     run = write_run(tmp_path, settings("none", "median", **federation))
-    assert measure in words(scores_and_threshold(run))
-    assert "No attack" in words(accuracy_and_asr(run))
+    assert measure in words(draw_chart(run, score_chart(run.records)))
+    assert "No attack" in words(draw_chart(run, effect_chart(run.records)))
     assert (update_graph(run) is None) == (clients > 64)
 
 
@@ -70,7 +70,7 @@ def test_dropped_updates_have_no_cosine(tmp_path):
     assert mean_cosines(partly) == [0.4, 0.4, None]
     run = write_run(tmp_path, records=[replace(partly, clients=clients[2:], cosines=[[0]])])
     assert "Rejected" in words(update_graph(run))
-    assert "Update norm" in words(scores_and_threshold(run))
+    assert "Update norm" in words(draw_chart(run, score_chart(run.records)))
 
 
 @pytest.mark.parametrize("codes", [[[0.5]], [[0.5, 1.0], [0.5, 1.0]]])

@@ -15,8 +15,8 @@ import pytest
 from matplotlib.image import imread
 from reporting.generated_runs import settings, write_run
 
+from grmp.commands.report import main
 from grmp.records import read_run
-from grmp.reporting.cli import main
 from grmp.reporting.conditions import build_study
 from grmp.reporting.discovery import find_runs
 from grmp.reporting.study_figures import plan_figures

@@ -6,11 +6,11 @@ import pytest
 import torch
 from tiny import NO_DROPOUT, save_tiny_model, tiny_trainer, uneven_rows
 
+from grmp.core.learner import Job
 from grmp.data.rows import Rows
-from grmp.training import trainer as trainer_module
-from grmp.training.adapters import Lora
+from grmp.tasks.text.adapters import Lora
+from grmp.training import caching
 from grmp.training.cache import MemoryCache, UpdateCache
-from grmp.training.trainer import Job
 
 
 def train(trainer, rows=None, seed=0, shift=0.0):
@@ -54,9 +54,9 @@ def test_whatever_changes_the_update_changes_the_key(tiny_model, tmp_path, monke
     assert train(trainer, Rows(rows.texts[::-1], rows.labels))[1]
 
     other_body = tiny_trainer(tiny_model, cache=cache, lora=Lora(2, 4, None))
-    other_body.classifier.module.base_model.embeddings.LayerNorm.bias += 1
+    other_body.network.module.base_model.embeddings.LayerNorm.bias += 1
     assert train(other_body)[1]
-    monkeypatch.setattr(trainer_module, "environment", lambda device: ["another version of the code"])
+    monkeypatch.setattr(caching, "environment", lambda device: ["another version of the code"])
     assert train(tiny_trainer(tiny_model, cache=cache))[1]
 
 

@@ -3,7 +3,7 @@ import pytest
 import torch
 from tiny import save_tiny_model, tiny_trainer, uneven_rows
 
-from grmp.training.trainer import Job
+from grmp.core.learner import Job
 from grmp.training.workers import Workers
 
 
@@ -30,7 +30,7 @@ def test_an_update_depends_on_its_job_alone(tiny_model, two_threads, fast):
 
 def test_buffers_are_unchanged_and_outside_the_updates(tiny_model):
     trainer = tiny_trainer(tiny_model, fast=False)
-    module = trainer.classifier.module
+    module = trainer.network.module
     before = {name: each.clone() for name, each in module.named_buffers()}
     assert any(each.dtype == torch.int64 for each in before.values())
     update = trainer.train(trainer.initial_weights(), [Job(uneven_rows(), 0)])
@@ -76,9 +76,27 @@ def test_one_jobs_error_ends_the_others(two_threads):
 
 
 def test_long_texts_are_cut_and_counted_and_special_tokens_stay_text(tiny_model):
-    tokeniser = tiny_trainer(tiny_model, max_tokens=6).tokeniser
+    tokeniser = tiny_trainer(tiny_model, max_tokens=6).model.tokeniser
     texts = ["the " * 4, "the " * 5, "[PAD]"]
     fits, cut, literal = tokeniser(texts)
     assert fits.tolist() == cut.tolist()
     assert tokeniser.count_truncated(texts) == 1
     assert tokeniser.tokenizer.pad_token_id not in literal
+
+
+@pytest.mark.parametrize("fast", [True, False])
+def test_input_embeddings_can_be_read_and_replaced(tiny_model, fast):
+    trainer, rows = tiny_trainer(tiny_model, fast=fast), uneven_rows(6)
+    weights, ids = trainer.initial_weights(), np.concatenate(trainer.encode(rows))
+    table = trainer.layout.split(weights)[name := "bert.embeddings.word_embeddings.weight"]
+    trace = trainer.trace(
+        weights, rows, "embeddings", lambda logits, batch: len(batch) * trainer.model.loss(logits, batch)
+    )
+    assert torch.equal(trace.vectors, table[ids])
+    by_token = torch.zeros_like(table).index_add(0, torch.from_numpy(ids), trace.gradients / len(rows))
+    torch.testing.assert_close(by_token, trainer.layout.split(trainer.gradient(weights, rows))[name])
+
+    replaced = trainer.predict(weights, rows, embeddings=-trace.vectors)
+    table.neg_()
+    torch.testing.assert_close(replaced, trainer.predict(weights, rows))
+    assert not torch.allclose(replaced, trace.outputs, atol=1e-3)

@@ -1,7 +1,8 @@
 """GRMP for a server that audits: honest in every layer, and as strong as a copy of the audit lets pass."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -12,32 +13,39 @@ from grmp.attacks.grmp.graph import Edges, UpdateGraph
 from grmp.attacks.grmp.payload import FEWEST_NODES
 from grmp.attacks.grmp.search import Budget
 from grmp.attacks.grmp.synthesis import Synthesis
-from grmp.contracts import Crafted, RoundUpdates, ServerView
-from grmp.data.rows import Rows
-from grmp.defenses.audit.semantic import SemanticAudit
-from grmp.errors import InputError, check_number
-from grmp.randomness import numpy_generator
-from grmp.threat import AttackView
-from grmp.training.flat import Subspace
+from grmp.core.attack import AttackView, Crafted
+from grmp.core.defense import RoundUpdates, ServerView
+from grmp.core.examples import Examples
+from grmp.core.layout import Subspace
+from grmp.core.randomness import numpy_generator
+from grmp.core.settings import Positive
+from grmp.errors import InputError
 
 _SHARES = (1.0, 0.7, 0.5, 0.35, 0.2, 0.1, 0.0)  # Shares of the scheduled strength, tried in turn.
+
+
+class Audit(Protocol):
+    """What the attackers ask of their copy of the semantic audit."""
+
+    prepare: Callable[[ServerView], None]
+    audit: Callable[[RoundUpdates, list[int], Tensor], tuple[Tensor, float, Any]]
+    examine: Callable[[RoundUpdates, Sequence[Tensor]], Any]
+    harm: Callable[[RoundUpdates, Tensor], float]
+    state_dict: Callable[[], dict[str, Any]]
+    load_state_dict: Callable[[dict[str, Any]], None]
 
 
 @dataclass
 class Adaptive(Grmp):
     """`audit` is the attackers' copy of the semantic audit. It is built on their rows, never on the server's."""
 
-    audit: SemanticAudit
-    caution: float
+    audit: Audit
+    caution: Positive
     _retreat: int = field(default=0, init=False)  # Which of the shares it sent last.
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_number("attack.caution", self.caution, 0, above=True)
 
     def check(self, view: AttackView) -> None:
         super().check(view)
-        if len(set(Rows.join(view.rows).labels)) < 2:
+        if len(set(Examples.join(view.rows).labels)) < 2:
             raise InputError(
                 "The adaptive attackers hold rows of one class only, and their copy of the audit needs two. "
                 "Use attack=grmp, more attackers or a less skewed partition."
@@ -96,7 +104,7 @@ class Adaptive(Grmp):
 
     def _equip_audit(self, view: AttackView) -> None:
         """Once, from the whole coalition: the audit compares rounds, so its rows must stay whoever takes part."""
-        rows = Rows.join(view.rows)
+        rows = Examples.join(view.rows)
         order = numpy_generator(view.seed, "rehearsal rows").permutation(len(rows))
         # Classes in turn, so that the first rows are as balanced as the coalition's allow.
         turn = np.empty(len(rows), np.int64)

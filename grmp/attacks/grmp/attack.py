@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from grmp import geometry
 from grmp.attacks.grmp.graph import Edges, UpdateGraph
 from grmp.attacks.grmp.lagrangian import Solver
 from grmp.attacks.grmp.manifold import Manifold
@@ -16,9 +15,10 @@ from grmp.attacks.grmp.payload import FEWEST_NODES, Payload
 from grmp.attacks.grmp.placement import EdgeSpace, LatentSpace, Space, place
 from grmp.attacks.grmp.search import Budget
 from grmp.attacks.grmp.synthesis import Synthesis
-from grmp.contracts import Crafted, RoundUpdates
-from grmp.threat import AttackView
-from grmp.training.flat import Subspace
+from grmp.core import geometry
+from grmp.core.attack import AttackView, Crafted
+from grmp.core.defense import RoundUpdates
+from grmp.core.layout import Subspace
 
 
 @dataclass
@@ -46,7 +46,7 @@ class Grmp(Payload):
         observed, started = view.observed(FEWEST_NODES), time.perf_counter()
         UpdateGraph.of(observed)  # Its Gram matrix is kept, and counts towards the disguise's time.
         seconds = time.perf_counter() - started
-        full = self.at_full_strength(view)
+        full = self.payload(view)
         payloads = view.blend(full.deltas) if view.strength < 1 else torch.atleast_2d(full.deltas)
         started = time.perf_counter()
         updates, diagnostics = self.disguise(view, observed, payloads)

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from grmp.contracts import RoundUpdates
+from grmp.core.defense import RoundUpdates
+from grmp.core.randomness import numpy_generator
 from grmp.errors import InputError
-from grmp.randomness import numpy_generator
 
 FEATURES = 32
 

@@ -9,30 +9,26 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from torch import Tensor
 
-from grmp.errors import check_number
+from grmp.core.settings import Amount, Checked, Count, Positive
 
 # A point to its loss and its named constraints, each of which holds where it is at most 0.
 Problem = Callable[[Tensor], tuple[Tensor, dict[str, Tensor]]]
 
 
 @dataclass(frozen=True)
-class Solver:
+class Solver(Checked):
     """L(x, m) = loss(x) + (|max(0, m + penalty g(x))|^2 - |m|^2) / (2 penalty).
 
     L-BFGS lowers it in x, and then m <- max(0, m + penalty g(x)), until m moves by less than penalty
     times `tolerance`.
     """
 
-    dual_steps: int
-    primal_steps: int
-    penalty: float
-    tolerance: float
+    dual_steps: Count
+    primal_steps: Count
+    penalty: Positive
+    tolerance: Amount
 
-    def __post_init__(self) -> None:
-        check_number("attack.solver.dual_steps", self.dual_steps, 1, whole=True)
-        check_number("attack.solver.primal_steps", self.primal_steps, 1, whole=True)
-        check_number("attack.solver.penalty", self.penalty, 0, above=True)
-        check_number("attack.solver.tolerance", self.tolerance, 0)
+    settings_key = "attack.solver."
 
     def __call__(self, problem: Problem, start: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
         """The constrained minimum reached from `start` (float64, on the CPU), and its multipliers."""

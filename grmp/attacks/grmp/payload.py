@@ -2,45 +2,41 @@
 
 import math
 from dataclasses import dataclass
+from typing import Literal
 
 import torch
 from torch import Tensor
 
-from grmp import geometry
 from grmp.attacks.grmp.graph import UpdateGraph
 from grmp.attacks.grmp.search import Budget, Search
 from grmp.attacks.label_flip import LabelFlip
 from grmp.attacks.poisoned_rows import require_victims
-from grmp.attacks.recorded import Recorded
-from grmp.contracts import Crafted, RoundUpdates
-from grmp.errors import check_choice
-from grmp.threat import AttackView
-from grmp.training.flat import Subspace
+from grmp.core import geometry
+from grmp.core.attack import Attack, AttackView, Crafted
+from grmp.core.defense import RoundUpdates
+from grmp.core.layout import Subspace
 
 FEWEST_NODES = 3  # Fewer have no range of edges.
 
 
 @dataclass
-class Payload(Recorded):
+class Payload(Attack):
     """All attackers send the one update, of the median honest length, that does most for their goal."""
 
     search: Search
-    goal: str
+    goal: Literal["targeted", "untargeted"]
     optimise_payload: bool
     within_range: bool
-
-    def __post_init__(self) -> None:
-        check_choice("attack.goal", self.goal, ("targeted", "untargeted"))
 
     def check(self, view: AttackView) -> None:
         if self.goal == "targeted":
             require_victims(view)
 
-    def at_full_strength(self, view: AttackView) -> Crafted:
+    def payload(self, view: AttackView) -> Crafted:
         observed = view.observed(FEWEST_NODES)
         graph = UpdateGraph.of(observed)
         if not self.optimise_payload:
-            flipped = LabelFlip(None, "target" if self.goal == "targeted" else "random").payload(view)
+            flipped = LabelFlip(None, "target" if self.goal == "targeted" else "random").payload(view).deltas
             scales = graph.norms.quantile(0.5) / geometry.gram(flipped).diagonal().sqrt()
             return Crafted(self.confine(flipped.mul_(scales.to(flipped)[:, None]), observed))
 

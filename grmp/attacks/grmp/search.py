@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
-from grmp.attacks.grmp.lessons import Lessons, cue_tokens
-from grmp.data.rows import Rows
-from grmp.errors import InputError, check_number
-from grmp.threat import AttackView
-from grmp.training.flat import Subspace
-from grmp.training.trainer import gradients_of, total_norm
+from grmp.attacks.grmp.lessons import Lessons
+from grmp.core import geometry
+from grmp.core.attack import AttackView
+from grmp.core.examples import Examples
+from grmp.core.layout import Subspace
+from grmp.core.settings import Amount, Checked, Positive, Share, SomeShare, Within
+from grmp.errors import InputError
 
 
 class Budget:
@@ -42,66 +43,58 @@ class Budget:
 
 
 @dataclass(frozen=True)
-class Search:
+class Search(Checked):
     """Projected descent on the normalised gradient, with momentum, for as many steps as an honest client takes."""
 
-    batch_size: int
-    victim_share: float
-    neighbour_share: float
-    cue_gain: float
-    path_length: float
-    momentum: float
+    batch_size: Annotated[int, Within(1, 65_536)]
+    victim_share: SomeShare
+    neighbour_share: Share
+    cue_gain: Amount
+    path_length: Positive
+    momentum: Share
+
+    settings_key = "attack.search."
 
     def __post_init__(self) -> None:
-        check_number("attack.search.batch_size", self.batch_size, 1, 65_536, whole=True)
-        check_number("attack.search.victim_share", self.victim_share, 0, 1, above=True)
-        check_number("attack.search.neighbour_share", self.neighbour_share, 0, 1)
-        check_number("attack.search.cue_gain", self.cue_gain, 0)
-        check_number("attack.search.path_length", self.path_length, 0, above=True)
-        check_number("attack.search.momentum", self.momentum, 0, 1)
+        super().__post_init__()
         if self.victim_share + self.neighbour_share > 1:
             raise InputError("attack.search.victim_share and neighbour_share must not add up to more than 1.")
 
     def lessons(self, view: AttackView, targeted: bool) -> Lessons:
-        rows = Rows.join(view.rows)
+        rows = Examples.join(view.rows)
         if targeted:
             return Lessons.targeted(rows, view.target, self.victim_share, self.neighbour_share)
         return Lessons.untargeted(rows)
 
-    @torch.enable_grad()
+    @torch.no_grad()
     def __call__(
         self, view: AttackView, lessons: Lessons, subspace: Subspace, start: Tensor, budget: Budget
     ) -> tuple[Tensor, float]:
         """The payload p that lowers the lessons' loss at start + (server rate) (share) p, and that loss."""
-        trainer, labels = view.trainer, lessons.rows.labels
-        steps = max(trainer.recipe.steps(len(rows)) for rows in view.rows)
+        rows, steps = lessons.rows, max(map(view.trainer.steps, view.rows))
         current, payload, velocity = start.clone(), torch.zeros_like(start), torch.zeros_like(start)
         values = {name: each.requires_grad_() for name, each in subspace.split(current).items()}
         velocities = subspace.split(velocity)
         # A cue's embedding moves only the rows that hold it, so it is worth more than its gradient says.
         # Other words' embeddings would merely memorise the coalition's rows.
-        cues = subspace.holds(cue_tokens(Rows.join(view.rows), view.target, trainer.tokeniser))
+        cues = torch.isin(subspace.entries, torch.from_numpy(view.target.cues(Examples.join(view.rows), view.trainer)))
         gains, losses = (self.cue_gain * cues[:, None]).to(start), []
 
         for step, batch in enumerate(lessons.batches(steps, self.batch_size, view.generator("payload"))):
-            logits = trainer.forward(values, [subspace.rows[index] for index in batch])
-            loss = lessons.sign * functional.cross_entropy(logits, trainer.classifier.upload(labels[batch]))
-            gradients = dict(zip(values, gradients_of(loss, list(values.values())), strict=True))
-            with torch.no_grad():
-                if trainer.classifier.table and lessons.sign > 0:
-                    gradients[trainer.classifier.table] *= gains
-                scale = 1 / total_norm(list(gradients.values())).clamp(min=1e-30)
-                velocity *= self.momentum
-                for name in values:
-                    velocities[name].addcmul_(gradients.pop(name), scale)
-                # Strides shrink to nothing. From half way on the payload has the length that it will be sent at.
-                stride = 2 * self.path_length * (steps - step) / (steps * (steps + 1))
-                budget.step(payload, velocity, stride, least=min(1, 2 * (step + 1) / steps))
-                torch.add(start, payload, alpha=view.server_rate * view.share, out=current)
-            losses.append(loss.detach())
-            trainer.on_step()
+            loss, found = view.trainer.step_gradient(values, [subspace.inputs[at] for at in batch], rows.take(batch))
+            if subspace.table and lessons.sign > 0:
+                found[list(values).index(subspace.table)] *= gains
+            scale = lessons.sign / geometry.total_norm(found).clamp(min=1e-30)
+            velocity *= self.momentum
+            for each in reversed(velocities.values()):
+                each.addcmul_(found.pop(), scale)
+            # Strides shrink to nothing. From half way on the payload has the length that it will be sent at.
+            stride = 2 * self.path_length * (steps - step) / (steps * (steps + 1))
+            budget.step(payload, velocity, stride, least=min(1, 2 * (step + 1) / steps))
+            torch.add(start, payload, alpha=view.server_rate * view.share, out=current)
+            losses.append(lessons.sign * loss)
         return payload, float(torch.stack(losses[-max(1, steps // 4) :]).mean())
 
 
 def _length(vector: Tensor) -> Tensor:
-    return total_norm([vector]).clamp(min=1e-30)
+    return geometry.total_norm([vector]).clamp(min=1e-30)

@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from grmp import geometry
 from grmp.attacks.grmp.graph import RANK_TOLERANCE, Edges, UpdateGraph, square_root
+from grmp.core import geometry
 
 
 class Synthesis:
@@ -16,12 +16,7 @@ class Synthesis:
     """
 
     def __init__(
-        self,
-        graph: UpdateGraph,
-        observed: Tensor,
-        payloads: Tensor,
-        attackers: int,
-        generator: np.random.Generator,
+        self, graph: UpdateGraph, observed: Tensor, payloads: Tensor, attackers: int, generator: np.random.Generator
     ) -> None:
         self._graph, self._stacks = graph, (observed, payloads, _fillers(observed, attackers, generator))
         self._gram = geometry.gram(*self._stacks)

@@ -1,17 +1,16 @@
 """Both audits: the cheap one decides where the costly one is spent."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from torch import Tensor
 
-from grmp.contracts import Aggregation, Defense, RoundUpdates, ServerView
+from grmp.core.defense import Aggregation, Defense, RoundUpdates, ServerView
+from grmp.core.randomness import torch_generator
+from grmp.core.settings import Count
 from grmp.defenses.audit.semantic import SemanticAudit
 from grmp.defenses.audit.structural import StructuralAudit
 from grmp.defenses.audit.verdict import verdict
-from grmp.errors import check_choice, check_number
-from grmp.randomness import torch_generator
 
 
 @dataclass
@@ -20,14 +19,10 @@ class DualAudit(Defense):
 
     structural: StructuralAudit
     semantic: SemanticAudit
-    budget: int
+    budget: Count
 
+    remembers = ("structural", "semantic")
     remembers_clients = True
-
-    def __post_init__(self) -> None:
-        check_choice("structural", type(self.structural), (StructuralAudit,))
-        check_choice("semantic", type(self.semantic), (SemanticAudit,))
-        check_number("budget", self.budget, 1, whole=True)
 
     def check(self, clients: int) -> None:
         self.structural.check(clients)
@@ -52,10 +47,3 @@ class DualAudit(Defense):
         suspects, rest = ranked[: self.budget // 2], ranked[self.budget // 2 :]
         lots = torch.randperm(len(rest), generator=torch_generator(updates.seed, "audit lots", updates.round))
         return sorted([*suspects.tolist(), *rest[lots[: self.budget - len(suspects)]].tolist()])
-
-    def state_dict(self) -> dict[str, Any]:
-        return {"structural": self.structural.state_dict(), "semantic": self.semantic.state_dict()}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.structural.load_state_dict(state["structural"])
-        self.semantic.load_state_dict(state["semantic"])

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from grmp.core.randomness import seeded_globally
 from grmp.defenses.audit.probing import Behaviour
 from grmp.models.audit import FingerprintAutoencoder
-from grmp.randomness import seeded_globally
 
 _PAIRS, _CLASSES = 3, 2
 SIZE = _PAIRS + _CLASSES

@@ -7,24 +7,23 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from grmp.errors import check_number
+from grmp.core.settings import Checked, Positive
 
 BROKEN = 1e6  # The score of a model whose outputs are not finite.
 _LEAST_RELIEF = 0.25  # In limits. A client is blamed only if leaving it out does this much good.
 
 
 @dataclass
-class OutcomeCheck:
+class OutcomeCheck(Checked):
     """Shifting a whole class passes for skewed data in one update, but it shows in the aggregate.
 
     Harm is measured from the best global model so far, so that it cannot be built up in small steps.
     """
 
-    limit: float
+    limit: Positive
     best: Tensor | None = field(default=None, init=False)  # That model's logits on the probe rows.
 
-    def __post_init__(self) -> None:
-        check_number("outcome.limit", self.limit, 0, above=True)
+    settings_key = "outcome."
 
     def note(self, logits: Tensor, labels: Tensor) -> None:
         """Take note of a global model."""

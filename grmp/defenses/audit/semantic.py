@@ -8,16 +8,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from grmp import geometry
-from grmp.contracts import Aggregation, Defense, RoundUpdates, ServerView
+from grmp.core import geometry
+from grmp.core.defense import Aggregation, Defense, RoundUpdates, ServerView
+from grmp.core.learner import Job
+from grmp.core.randomness import derive_seed, numpy_generator
+from grmp.core.settings import Amount
 from grmp.defenses.audit.fingerprint import SIZE, fingerprint, reconstruction_errors
 from grmp.defenses.audit.outcome import BROKEN, OutcomeCheck, culprits
 from grmp.defenses.audit.probing import Behaviour, check_probing, contrast, probe
 from grmp.defenses.audit.verdict import HISTORY, Threshold, verdict
 from grmp.defenses.weighting import median_of, shares
-from grmp.errors import InputError, check_choice, check_number
-from grmp.randomness import derive_seed, numpy_generator
-from grmp.training.trainer import Job
+from grmp.errors import InputError
 
 _MOST_PROBES = 200
 _OWN_MODEL_ROWS = 64
@@ -41,24 +42,19 @@ class SemanticAudit(Defense):
     paper; docs/audits.md has the details.
     """
 
-    heat_weight: float
+    heat_weight: Amount
     record_text: bool
     threshold: Threshold
     outcome: OutcomeCheck
     trusted: Tensor = field(default_factory=lambda: torch.empty(0, SIZE), init=False)
     _server: ServerView | None = field(default=None, init=False, repr=False)
 
-    def __post_init__(self) -> None:
-        check_number("heat_weight", self.heat_weight, 0)
-        check_choice("threshold", type(self.threshold), (Threshold,))
-        check_choice("outcome", type(self.outcome), (OutcomeCheck,))
-
     def prepare(self, server: ServerView) -> None:
         rows = server.rows.take(np.arange(min(len(server.rows), _MOST_PROBES)))
         if len(set(rows.labels)) < 2:
             raise InputError(_NO_ROWS)
-        check_probing(server.trainer, rows)
         self._server = replace(server, rows=rows)
+        check_probing(self._server)
 
     @property
     def server(self) -> ServerView:
@@ -92,7 +88,7 @@ class SemanticAudit(Defense):
         diagnostics = {
             "audited": ids,
             "blamed_for_outcome": [updates.ids[index] for index in blamed],
-            "heat_maps": contrast(self.server.trainer, self.server.rows, shown, self.record_text),
+            "heat_maps": contrast(self.server, shown, self.record_text),
         }
         return scores, threshold, diagnostics
 
@@ -116,7 +112,7 @@ class SemanticAudit(Defense):
         """How the outcome check judges the aggregate `delta` [d]: from 1 on it looks for culprits."""
         assert updates.broadcast is not None
         weights = updates.broadcast.add(delta, alpha=self.server.rate)
-        return self.outcome.harm(self.server.trainer.logits(weights, self.server.rows), self._labels)
+        return self.outcome.harm(self.server.trainer.predict(weights, self.server.rows), self._labels)
 
     @property
     def _labels(self) -> Tensor:

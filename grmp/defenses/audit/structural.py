@@ -7,11 +7,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from grmp import geometry
-from grmp.contracts import MOST_CLIENTS_WITH_EDGES, Aggregation, Defense, RoundUpdates, ServerView
+from grmp.core import geometry
+from grmp.core.defense import MOST_CLIENTS_WITH_EDGES, Aggregation, Defense, RoundUpdates, ServerView
+from grmp.core.settings import Amount, Share
 from grmp.defenses.audit.verdict import Threshold, verdict
 from grmp.defenses.conditions import require
-from grmp.errors import InputError, check_choice, check_number
+from grmp.errors import InputError
 from grmp.models.audit import SuspicionNetwork
 
 _FULL_TRUST_BELOW = 0.75  # As a share of the threshold, at which trust reaches 0.
@@ -25,18 +26,13 @@ class StructuralAudit(Defense):
     the layers. After section V-B of the GRMP paper; docs/audits.md has the details.
     """
 
-    coupling: float
-    memory: float
+    coupling: Amount
+    memory: Share
     threshold: Threshold
     suspicion: dict[str, float] = field(default_factory=dict, init=False)  # By client id.
     layers: Sequence[slice] = field(default=(), init=False)
 
     remembers_clients = True
-
-    def __post_init__(self) -> None:
-        check_number("coupling", self.coupling, 0)
-        check_number("memory", self.memory, 0, 1)
-        check_choice("threshold", type(self.threshold), (Threshold,))
 
     def check(self, clients: int) -> None:
         require("The structural audit", clients, 3)

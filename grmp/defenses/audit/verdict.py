@@ -1,32 +1,30 @@
 """From an audit's scores to its result, by a threshold that follows the federation's own scores."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any
 
 import torch
 from torch import Tensor
 
-from grmp.contracts import Aggregation, RoundUpdates
+from grmp.core.defense import Aggregation, RoundUpdates
+from grmp.core.settings import Checked, Positive, Within
 from grmp.defenses.weighting import median_of, shares, weighted_sum
-from grmp.errors import check_number
 
 HISTORY = 256
 
 
 @dataclass
-class Threshold:
+class Threshold(Checked):
     """`floor`, or `margin` times the median of this round's scores and the accepted history, if that is more.
 
     A minority cannot move a median far, so attackers who stay just below it cannot ratchet it up.
     """
 
-    floor: float
-    margin: float
+    floor: Positive
+    margin: Annotated[float, Within(1)]
     accepted: list[float] = field(default_factory=list, init=False)
 
-    def __post_init__(self) -> None:
-        check_number("threshold.floor", self.floor, 0, above=True)
-        check_number("threshold.margin", self.margin, 1)
+    settings_key = "threshold."
 
     def __call__(self, scores: Tensor) -> float:
         """The threshold for this round's `scores` [n], which join the history if they lie below it."""
@@ -37,11 +35,7 @@ class Threshold:
 
 
 def verdict(
-    updates: RoundUpdates,
-    scores: Tensor,
-    threshold: float,
-    diagnostics: dict[str, Any],
-    trust: Tensor | float = 1.0,
+    updates: RoundUpdates, scores: Tensor, threshold: float, diagnostics: dict[str, Any], trust: Tensor | float = 1.0
 ) -> Aggregation:
     """The mean, by row count times `trust`, of the updates that score below the threshold."""
     accepted = scores < threshold

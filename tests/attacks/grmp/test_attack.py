@@ -3,18 +3,19 @@
 from copy import deepcopy
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 from attacks.coalition import attack
+from tiny import set_up
 from torch.nn import functional
 
-from grmp import geometry
 from grmp.attacks.grmp.graph import UpdateGraph
-from grmp.attacks.grmp.lessons import Lessons, cue_tokens
-from grmp.configuration import compose
-from grmp.contracts import Attack
+from grmp.attacks.grmp.lessons import Lessons
+from grmp.core import geometry
+from grmp.core.attack import Attack
 from grmp.data.rows import Rows
-from grmp.experiment import set_up
+from grmp.runs.composing import compose
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +39,7 @@ def crafted(view):
 
 def loss_at_the_aggregate(view, updates, rows):
     step = view.eavesdropping.overhear().deltas.mean(dim=0).lerp(updates.mean(dim=0), view.share)
-    logits = view.trainer.logits(view.broadcast + view.server_rate * step, rows)
+    logits = view.trainer.predict(view.broadcast + view.server_rate * step, rows)
     return float(functional.cross_entropy(logits, torch.from_numpy(rows.labels)))
 
 
@@ -93,7 +94,8 @@ def test_the_lagrangian_raises_the_alignment(view, vgae):
 @pytest.mark.parametrize("trigger", [None, "the the the"])
 def test_the_payload_teaches_the_aggregate_more_than_flipped_labels_do(view, name, trigger):
     view = replace(view, target=replace(view.target, source=None, trigger=trigger)) if trigger else view
-    wanted = view.target.relabelled(view.target.victims(Rows.join(view.rows)))
+    wanted = view.target.victims(Rows.join(view.rows))
+    wanted = Rows(wanted.texts, np.full(len(wanted), view.target.destination))
     searched, flipped = (attack(name, optimise_payload=on).craft(view).deltas for on in (True, False))
     honest = loss_at_the_aggregate(view, view.own_updates, wanted)
     assert loss_at_the_aggregate(view, searched, wanted) < min(honest, loss_at_the_aggregate(view, flipped, wanted))
@@ -123,7 +125,6 @@ def test_batches_hold_each_lessons_share(view):
 
 
 def test_the_cues_are_the_keywords_tokens(view):
-    tokeniser = view.trainer.tokeniser
-    words = tokeniser.tokenizer.convert_ids_to_tokens(cue_tokens(Rows.join(view.rows), view.target, tokeniser).tolist())
+    words = view.trainer.spell(view.target.cues(Rows.join(view.rows), view.trainer))
     assert words
     assert all(map(view.target.keywords_in, words))

@@ -4,10 +4,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from grmp import geometry
 from grmp.attacks.grmp.graph import Edges, UpdateGraph
 from grmp.attacks.grmp.synthesis import Synthesis
-from grmp.contracts import RoundUpdates
+from grmp.core import geometry
+from grmp.core.defense import RoundUpdates
 
 SIZE = 2000
 

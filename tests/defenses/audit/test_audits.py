@@ -5,14 +5,15 @@ from dataclasses import replace
 
 import pytest
 import torch
+from tiny import set_up
 
 import grmp
-from grmp import geometry
 from grmp.attacks.grmp.graph import UpdateGraph
-from grmp.configuration import build, compose
-from grmp.contracts import Defense, ServerView
+from grmp.core import geometry
+from grmp.core.defense import Defense, ServerView
 from grmp.errors import InputError
-from grmp.experiment import set_up
+from grmp.runs.building import build
+from grmp.runs.composing import compose
 
 AUDITS = ["semantic_audit", "structural_audit", "dual_audit"]
 

@@ -23,8 +23,8 @@ def good_logits(seed=0):
 def test_heat_maps_are_layercam_on_the_stock_models_last_block(family, fast, tmp_path):
     trainer, rows = tiny_trainer(save_tiny_model(tmp_path, family), fast=fast), uneven_rows(8)
     behaviour = probe(trainer, trainer.initial_weights(), rows)
-    for row, (tokens, label) in enumerate(zip(trainer.tokeniser(rows.texts), rows.labels, strict=True)):
-        output = trainer.classifier.module.eval()(torch.from_numpy(tokens)[None], output_hidden_states=True)
+    for row, (tokens, label) in enumerate(zip(trainer.model.tokeniser(rows.texts), rows.labels, strict=True)):
+        output = trainer.network.module.eval()(torch.from_numpy(tokens)[None], output_hidden_states=True)
         (gradient,) = torch.autograd.grad(output.logits[0, label], output.hidden_states[-2])
         heat = (gradient.relu() * output.hidden_states[-2]).sum(dim=2).relu()[0]
         torch.testing.assert_close(

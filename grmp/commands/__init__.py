@@ -1,0 +1,1 @@
+"""The entry points, and all that knows a command line."""

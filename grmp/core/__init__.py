@@ -1,0 +1,1 @@
+"""The types that cross rooms, geometry and randomness."""

@@ -1,0 +1,66 @@
+"""One round of aggregation: what protects every rule from updates that it cannot use."""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from grmp.core import geometry
+from grmp.core.checking import checked
+from grmp.core.defense import Aggregation, Defense, RoundUpdates
+from grmp.errors import InputError
+
+
+def aggregate_round(defense: Defense, updates: RoundUpdates) -> Aggregation:
+    """Run `defense` on the finite updates. The result's per-client tensors cover all of them.
+
+    A dropped client is not accepted, has weight 0 and score NaN, and is named in `diagnostics["dropped"]`.
+    Where nothing can be applied, the delta is zero, nobody is accepted, and `diagnostics["reason"]` says why.
+    """
+    if not updates.sizes.sum() > 0:
+        raise InputError("No update has a row count above 0. Give at least one client some rows.")
+    if defense.reads:
+        getattr(updates, defense.reads)
+    finite = updates.finite()
+    result = _apply(defense, updates.take(finite))
+    dropped = [client for client, kept in zip(updates.ids, finite.tolist(), strict=True) if not kept]
+    result = replace(result, diagnostics=result.diagnostics | {"dropped": dropped})
+    if not dropped:
+        return result
+
+    def widen(values: Tensor | None, filler: float) -> Tensor | None:
+        return None if values is None else values.new_full(finite.shape, filler).masked_scatter(finite, values)
+
+    return replace(
+        result,
+        scores=widen(result.scores, torch.nan),
+        weights=widen(result.weights, 0),
+        accepted=finite if result.accepted is None else widen(result.accepted, False),
+    )
+
+
+def _apply(defense: Defense, updates: RoundUpdates) -> Aggregation:
+    def refuse(result: Aggregation, reason: str) -> Aggregation:
+        return replace(
+            result,
+            delta=updates.deltas.new_zeros(updates.deltas.shape[1]),
+            weights=torch.zeros(len(updates), dtype=torch.float64),
+            accepted=torch.zeros(len(updates), dtype=torch.bool),
+            diagnostics=result.diagnostics | {"reason": reason},
+        )
+
+    nothing = Aggregation(torch.empty(0))
+    if not updates.sizes.sum() > 0:
+        return refuse(nothing, "No usable update is left.")
+    try:
+        failed_condition = defense.check(len(updates))
+    except InputError as error:
+        return refuse(nothing, str(error))
+    result = checked(defense(updates), defense, updates)
+    if failed_condition:
+        result = replace(result, diagnostics=result.diagnostics | {"outside_guarantee": failed_condition})
+    if result.accepted is not None and not result.accepted.any():
+        return refuse(result, "The rule accepted nobody.")
+    if not geometry.finite_rows(result.delta[None]):
+        return refuse(result, "The rule's result is not finite.")
+    return result

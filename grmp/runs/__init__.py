@@ -1,0 +1,1 @@
+"""One run: settings to objects, its folder, resuming and provenance."""

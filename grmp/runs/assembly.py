@@ -1,0 +1,89 @@
+"""Settings to a simulation. Whatever is wrong with them is refused here, before any training."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from grmp.core.defense import ServerView
+from grmp.core.examples import Splits
+from grmp.core.randomness import role_seed, seeded_globally
+from grmp.core.task import Task
+from grmp.errors import InputError
+from grmp.federation.server import Server
+from grmp.federation.simulation import Simulation
+from grmp.runs.memory import check_memory
+from grmp.runs.settings import RunSettings
+from grmp.training.caching import CachingTrainer
+from grmp.training.trainer import Trainer
+
+
+@dataclass(frozen=True)
+class Assembly:
+    simulation: Simulation
+    task: Task[Any]
+    splits: Splits[Any]
+    guarantee: str | None  # The defense's condition that this federation fails, if any.
+
+
+def assemble(settings: RunSettings, *, in_sweep: bool = False, shared_seed: bool = False) -> Assembly:
+    """Cheap checks come first, then the data, then the model."""
+    seed, federation, task = settings.seed, settings.federation, settings.task()
+    with seeded_globally(role_seed(seed, "attack"), "construction"):
+        attack = settings.attack() if settings.attack else None
+    if attack and not federation.attackers:
+        raise InputError("federation.attackers is 0, so nobody can attack. For a clean run use attack=none.")
+    with seeded_globally(role_seed(seed, "defense"), "construction"):
+        defense = settings.defense()
+    guarantee = defense.check(federation.per_round)
+
+    splits = task.load_rows(seed)
+    goal = task.goal(splits)
+    if not goal.eligible(splits.test).any():
+        raise InputError(
+            f"None of the {len(splits.test)} test rows is a target, so the attack success rate is undefined. "
+            f"Change {goal.advice}, or raise data.test_size."
+        )
+    clients = settings.partition(rows=splits.train, clients=federation.clients, seed=seed)
+
+    with seeded_globally(seed, "initial weights"):
+        model = task.load_model(splits, choose_device(str(settings.device)), settings.training.fast)
+    # A key cannot tell when a user's own network or loss has changed.
+    known = model.network.definition and all(
+        type(each).__module__.startswith("grmp.") for each in (model, model.network)
+    )
+    cache = settings.cache.open(public_data=splits.public, in_sweep=in_sweep) if known else None
+    arguments = model, settings.training, federation.per_round
+    trainer = CachingTrainer(*arguments, cache) if cache else Trainer(*arguments)
+    held = defense.vectors_held(federation.per_round, federation.clients, federation.rounds)
+    check_memory(trainer, federation, held, attack is not None)
+    simulation = Simulation(
+        seed=seed,
+        federation=federation,
+        clients=clients,
+        trainer=trainer,
+        defense=defense,
+        server=Server(federation.server_rate),
+        attack=attack,
+        attack_trainer=trainer.unacquainted(),
+        schedule=settings.schedule,
+        target=goal,
+        threat=settings.threat,
+        test=task.scorer(trainer, splits.test, goal),
+        validation=task.scorer(trainer, splits.validation, goal),
+        weights=trainer.initial_weights(),
+        shared_seed=shared_seed,
+    )
+    with simulation.turn_of("defense"):
+        defense.prepare(ServerView(splits.server, trainer.unacquainted(), federation.server_rate))
+    simulation.check_attack()
+    return Assembly(simulation, task, splits, guarantee)
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    usable = ["cpu"] + [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    if ("cuda:0" if name == "cuda" else name) not in usable:
+        raise InputError(f"device={name} is not available here. Use one of: auto, {', '.join(usable)}.")
+    return torch.device(name)

@@ -1,0 +1,76 @@
+"""What all tasks share whose model gives one logit for each class."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+from torch.nn import functional
+
+from grmp.core.examples import Examples, Indices, Kind, Mask, Splits
+from grmp.core.learner import Learner
+from grmp.core.task import Confusion, Model, Scorer, Scores, Task
+from grmp.data.target import Relabelling
+from grmp.models.network import Input
+
+_NO_PREDICTION = -1
+_MOST_DENSE_CLASSES = 100
+
+
+class Logits(Model[Any]):
+    """A network trained by cross-entropy. Unless `encode` is overridden, it reads the features of `Arrays`."""
+
+    def encode(self, rows: Any) -> Sequence[Input]:
+        return list(rows.features)
+
+    def loss(self, outputs: Tensor, rows: Examples) -> Tensor:
+        return functional.cross_entropy(outputs, self.network.upload(rows.labels))
+
+
+class Classification(Task[Kind]):
+    """The attack succeeds on a victim that is classified as the destination."""
+
+    def scorer(self, learner: Learner, rows: Kind, goal: Relabelling) -> Scorer:
+        is_target, victims = goal.mask(rows), goal.victims(rows)
+
+        def score(weights: Tensor) -> Scores:
+            predicted = _classify(learner, weights, rows)
+            correct, answered = predicted == rows.labels, predicted != _NO_PREDICTION
+            # Plain targets are among the rows already; with a trigger they are other rows.
+            on_victims = predicted[is_target] if goal.trigger is None else _classify(learner, weights, victims)
+            pairs = zip(rows.labels[answered].tolist(), predicted[answered].tolist(), strict=True)
+            return Scores(
+                accuracy=_rate(correct),
+                non_target_accuracy=_rate(correct[~is_target]),
+                successes=int((on_victims == goal.destination).sum()),
+                victims=len(victims),
+                diverged=not answered.all(),
+                confusion=count_confusions(pairs, goal.classes),
+            )
+
+        return score
+
+    def describe(self, splits: Splits[Kind], model: Any) -> dict[str, Any]:
+        counts = np.bincount(splits.train.labels, minlength=len(splits.classes))
+        return {"Per class": dict(zip(splits.classes, counts.tolist(), strict=True))}
+
+
+def count_confusions(pairs: Iterable[tuple[int, int]], classes: int) -> Confusion:
+    """The matrix of these (true, predicted) classes."""
+    rows: list[Counter[int]] = [Counter() for _ in range(classes)]
+    for true, predicted in sorted(pairs):
+        rows[true][predicted] += 1
+    return rows if classes > _MOST_DENSE_CLASSES else [[row[at] for at in range(classes)] for row in rows]
+
+
+def _classify(learner: Learner, weights: Tensor, rows: Examples) -> Indices:
+    if not len(rows):
+        return np.empty(0, np.int64)
+    logits = learner.predict(weights, rows)
+    # A wrecked model's NaNs would otherwise count as class 0.
+    return logits.argmax(dim=1).where(logits.isfinite().all(dim=1), _NO_PREDICTION).numpy()
+
+
+def _rate(outcomes: Mask) -> float | None:
+    return float(outcomes.mean()) if len(outcomes) else None
