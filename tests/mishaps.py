@@ -32,7 +32,7 @@ def kill_at_call(moment, tally=None):
 
 def kill_in_write(moment, share):
     """SIGKILL when `share` of the `moment`-th file of the run's folder has reached the disk."""
-    from grmp.runs import storage
+    from grmp.runs import folders, storage
 
     writes, replacing = itertools.count(1), storage.replacing
 
@@ -44,7 +44,7 @@ def kill_in_write(moment, share):
                 file.truncate(int(file.tell() * share))
                 _send(signal.SIGKILL)
 
-    storage.replacing = cut_short
+    storage.replacing = folders.replacing = cut_short
 
 
 def signal_in_round(number, moment):

@@ -102,7 +102,7 @@ def test_backdoor_has_a_default_phrase_that_the_user_can_replace():
 
 
 @pytest.mark.parametrize("name", FOR_ANY_TARGET)
-@pytest.mark.parametrize(("target", "cause"), [(KEYWORD, "is a target"), (TRIGGER, "lies outside the destination")])
+@pytest.mark.parametrize(("target", "cause"), [(KEYWORD, "is a target"), (TRIGGER, "is a target.*Change target.destination")])
 def test_coalition_without_victims(name, target, cause):
     useless = Rows(["stock"] * 3, np.ones(3, np.int64))
     with pytest.raises(InputError, match=f"None of the attackers' 6 rows {cause}"):
@@ -129,7 +129,7 @@ def test_model_replacement_replaces_the_model():
     crafted = attack("model_replacement").craft(view)
     assert crafted.diagnostics["boost"] == pytest.approx(3.75)
     assert (0.8 * crafted.deltas.sum(0) / 6).tolist() == pytest.approx([2, -1])
-    assert attack("model_replacement", boost=2).payload(view).tolist() == [[2, -4], [6, 0]]
+    assert attack("model_replacement", boost=2).payload(view).deltas.tolist() == [[2, -4], [6, 0]]
 
 
 @pytest.mark.parametrize(

@@ -100,7 +100,7 @@ def test_a_shipped_rule_changes_with_its_revision_alone(play, monkeypatch):
 
 def test_a_class_in_a_script_is_known_by_what_it_uses(tmp_path):
     script = """
-from grmp.fingerprints import code_of
+from grmp.runs.fingerprints import code_of
 FACTOR = {factor}
 def scaled(value): return FACTOR * value
 class Mine:

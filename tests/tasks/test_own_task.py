@@ -36,9 +36,8 @@ def test_it_learns_under_the_median_against_alie_resumes_and_is_reported(command
     assert "median" in (tmp_path / "report" / "index.html").read_text()
 
 
-@pytest.mark.parametrize("attack", ["payload", "model_replacement"])
-def test_targeted_attacks_reach_its_goal(command, tmp_path, attack):
-    result = command(f"attack={attack}", "defense=fedavg", "output_dir=run", "federation.attackers=3")
+def test_an_attack_on_rows_reaches_its_goal(command, tmp_path):
+    result = command("attack=model_replacement", "defense=fedavg", "output_dir=run", "federation.attackers=3")
     assert result.status == 0, result.err
     metrics = json.loads((tmp_path / "run" / "summary.json").read_text())["metrics"]
     assert metrics["peak_asr"] > metrics["trust_asr"] + 0.05
