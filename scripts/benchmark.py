@@ -6,25 +6,32 @@ python scripts/benchmark.py --trust-rounds 0 --repeats 1 experiment=paper data.p
 
 import argparse
 import os
+import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+from timeit import repeat
 from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from grmp.core.examples import Examples, Indices
+from grmp.models import products
 from grmp.models.families import parts_of
 from grmp.records import RoundRecord, read_run
+from grmp.reporting.discovery import find_runs
 from grmp.runs.assembly import Assembly, assemble
 from grmp.runs.composing import compose
 from grmp.runs.settings import RunSettings
 
 EVALUATION_BATCH = 32
+ATTACKS = "grmp,payload,label_flip,model_replacement,neurotoxin,alie,min_max,mimic"
 
 
 def product_round(overrides: Sequence[str]) -> tuple[RoundRecord, float]:
@@ -82,6 +89,10 @@ def plain_round(assembly: Assembly) -> float:
     return time.perf_counter() - started
 
 
+def finished(product: Callable[[Tensor, Tensor], Tensor], left: Tensor, right: Tensor) -> float:
+    return float(product(left, right)[0, 0])
+
+
 def limit_seconds(assembly: Assembly) -> tuple[float, float] | None:
     """A round's linear layers alone, on the tokens that need them, at the machine's best rate; and that rate."""
     trainer, splits = assembly.simulation.trainer, assembly.splits
@@ -94,13 +105,26 @@ def limit_seconds(assembly: Assembly) -> tuple[float, float] | None:
         tokens = sum(map(len, trainer.encode(rows)))
         operations += 2 * passes * block * (tokens * (len(parts.blocks) - 1) + len(rows))
     left, right = torch.randn(2, 2048, 2048, device=trainer.device)
-    durations = []
-    for _ in range(20):
-        started = time.perf_counter()
-        (left @ right)[0, 0].item()
-        durations.append(time.perf_counter() - started)
-    rate = 2 * 2048**3 / min(durations)
+    ways: list[Callable[[Tensor, Tensor], Tensor]] = [torch.mm]
+    ways += [products.product] * (left.is_cpu and products.prefers_onednn())
+    rate = 2 * 2048**3 / min(min(repeat(partial(finished, way, left, right), number=1, repeat=10)) for way in ways)
     return operations / rate, rate
+
+
+def study(overrides: Sequence[str]) -> None:
+    """Eight attacks on one trust phase, from an empty cache, against the time of their distinct rounds."""
+    with TemporaryDirectory() as folder:
+        command = [str(Path(sys.executable).with_name("grmp")), "-m", *overrides, f"attack={ATTACKS}"]
+        places = [f"output_dir={folder}/runs", f"cache.dir={folder}/cache", "cache.keep_own_data=true"]
+        started = time.perf_counter()
+        subprocess.run([*command, *places], check=True, stdout=subprocess.DEVNULL)
+        whole, runs = time.perf_counter() - started, [run.records for run in find_runs([Path(folder)]).values()]
+    clean = [sum(record.seconds for record in records if not record.strength) for records in runs]
+    rounds = sum(record.seconds for records in runs for record in records)
+    distinct = rounds - sum(clean) + max(clean)
+    print(f"distinct rounds  {distinct:.1f} s, of which the trust phase {max(clean):.1f} s")
+    print(f"all rounds       {rounds:.1f} s, {rounds / distinct:.3f} times that")
+    print(f"the command      {whole:.1f} s, {whole / distinct:.3f} times that")
 
 
 def main() -> None:
@@ -109,7 +133,11 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--trust-rounds", type=int, default=1, help="untimed rounds before the attack round")
     parser.add_argument("--no-plain", action="store_true", help="time grmp alone")
+    parser.add_argument("--study", action="store_true", help="time a sweep of eight attacks instead")
     options = parser.parse_args()
+    if options.study:
+        study(options.overrides)
+        return
     timed = options.trust_rounds + 1
     overrides = [
         *options.overrides,

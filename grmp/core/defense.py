@@ -46,8 +46,7 @@ class RoundUpdates:
 
     def finite(self) -> Tensor:
         """A mask [n] of the updates without NaN or infinity whose squared norm float64 can hold."""
-        known = vars(self).keys() & {"gram", "_squares"}
-        return self._squares < geometry.LARGEST_SQUARE if known else geometry.finite_rows(self.deltas)
+        return self._squares < geometry.LARGEST_SQUARE
 
     @property
     def median_norm(self) -> float:
@@ -99,10 +98,12 @@ class ServerView:
 class Defense(Checked, Stateful, ABC):
     """An aggregation rule. It is given finite updates only."""
 
-    # If it reads `updates.gram` or `updates.norms` anyway, that tells which are finite without a pass of its own.
-    reads: ClassVar[Literal["gram", "norms"] | None] = None
+    # What tells which updates are finite without a pass of its own: the Gram matrix if the rule reads that anyway,
+    # or its own result if it remembers nothing and any NaN or infinity spoils that.
+    finite_by: ClassVar[Literal["norms", "gram", "result"]] = "norms"
     # Whether it keeps a history for each client id, so that a wrapper must not hand one id to several clients.
     remembers_clients = False
+    runs_the_model = False  # Whether it trains or predicts, which makes its rounds worth sharing between runs.
     # The diagnostics that hold only while no update depends on another client's, such as a privacy budget.
     privacy_claims: ClassVar[tuple[str, ...]] = ()
 

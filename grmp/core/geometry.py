@@ -19,6 +19,7 @@ _CHUNK_VALUES = {"cpu": 1 << 19, "cuda": 1 << 25}
 _STRIP = 1024  # Columns that stay in the nearest cache while every pair of a few rows is multiplied.
 _FEW_ROWS = 8  # Up to so many, that is faster than a matrix product.
 LARGEST_SQUARE = 1e290  # Leaves room in float64 for sums of squared distances.
+_SAFE_SQUARES = 1e-20, 1e30  # Outside these, float32 may have underflowed or overflowed.
 CANCELLATION = 1e-6  # A squared distance below this share of the squared norms has lost too many digits.
 
 Array = Any  # A numpy array where that is faster, else a tensor.
@@ -87,14 +88,24 @@ def _gram(stacks: tuple[Tensor, ...], centred: bool) -> Tensor:
 
 
 def squares(rows: Tensor) -> Tensor:
-    """The squared lengths [n] of `rows` [n, d], in float64."""
+    """The squared lengths [n] of `rows` [n, d], in one pass at the speed of memory.
+
+    Strips are summed in the rows' own type, and their sums in float64.
+    """
     library, (array,) = as_arrays(rows)
 
     def part(columns: slice) -> Array:
-        block = library.asarray(array[:, columns], dtype=library.float64)
-        return library.linalg.vecdot(block, block)
+        block = array[:, columns]
+        ragged = block.shape[1] % _STRIP
+        strips = (
+            library.asarray(block[:, None], dtype=library.float64) if ragged else block.reshape(len(rows), -1, _STRIP)
+        )
+        return library.linalg.vecdot(strips, strips).sum(1, dtype=library.float64)
 
-    return torch.as_tensor(sum(map_chunks(part, rows, library))).cpu()
+    total = torch.as_tensor(sum(map_chunks(part, rows, library))).cpu()
+    for index in (~((total > _SAFE_SQUARES[0]) & (total < _SAFE_SQUARES[1]))).nonzero().flatten().tolist():
+        total[index] = gram(rows[index, None])[0, 0]
+    return total
 
 
 def norm(vector: Tensor) -> float:
@@ -104,17 +115,7 @@ def norm(vector: Tensor) -> float:
 
 def finite_rows(rows: Tensor) -> Tensor:
     """A mask [n] of the rows without NaN or infinity whose squared norm float64 can hold."""
-    library, (array,) = as_arrays(rows)
-
-    def rough(columns: slice) -> Array:
-        return library.linalg.vecdot(array[:, columns], array[:, columns])
-
-    # One pass at the speed of memory clears the ordinary rows. It also overflows on huge ones, so look again.
-    parts = library.stack(list(map_chunks(rough, rows, library)))
-    finite = torch.as_tensor(parts).cpu().double().sum(0) < LARGEST_SQUARE
-    for index in (~finite).nonzero().flatten().tolist():
-        finite[index] = gram(rows[index, None])[0, 0] < LARGEST_SQUARE
-    return finite
+    return squares(rows) < LARGEST_SQUARE
 
 
 def cosines(gram_matrix: Tensor) -> Tensor:

@@ -16,7 +16,7 @@ class Bulyan(Robust):
     The scores are those of the first pick. Source: El Mhamdi et al. 2018. Defined for n >= 4f + 3.
     """
 
-    reads = "gram"
+    finite_by = "gram"
 
     def check(self, clients: int) -> None:
         self.require("Bulyan", clients, 4 * self.assumed_attackers + 3)

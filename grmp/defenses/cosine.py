@@ -22,7 +22,7 @@ class CosineFilter(Defense):
     floor: Annotated[float, Within(-1, 1)]
     deviations: Amount
 
-    reads = "gram"
+    finite_by = "gram"
 
     def check(self, clients: int) -> None:
         require("The cosine filter", clients, 2)

@@ -34,7 +34,6 @@ class ClientPrivacy(Defense):
     delta: Annotated[float, Within(0, 0.5, above=True)]
     rounds: dict[str, int] = field(default_factory=dict, init=False)  # By client id.
 
-    reads = "norms"
     remembers = ("rounds",)
     privacy_claims = ("epsilon",)
 

@@ -10,5 +10,7 @@ class FedAvg(Defense):
     Source: McMahan et al. 2017. It withstands no attacker.
     """
 
+    finite_by = "result"
+
     def __call__(self, updates: RoundUpdates) -> Aggregation:
         return weighted_sum(updates, shares(updates.sizes))

@@ -28,7 +28,7 @@ class Flame(Robust):
     noise: Amount
     clusters: Literal["models", "updates"] = "models"
 
-    reads = "gram"
+    finite_by = "gram"
 
     def check(self, clients: int) -> str | None:
         require("FLAME", clients, 2)

@@ -30,6 +30,8 @@ class FLTrust(Defense):
     root: Any
     server: ServerView | None = field(default=None, init=False, repr=False)
 
+    runs_the_model = True
+
     def __post_init__(self) -> None:
         if self.root is not None:
             self.root = as_tensor("root", self.root)

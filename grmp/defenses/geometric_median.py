@@ -30,7 +30,7 @@ class GeometricMedian(Robust):
     smoothing: SomeShare
     max_iterations: Count
 
-    reads = "gram"
+    finite_by = "gram"
 
     def __call__(self, updates: RoundUpdates) -> Aggregation:
         row_shares = shares(updates.sizes)

@@ -14,7 +14,7 @@ class Krum(Robust):
     Source: Blanchard et al. 2017. Defined for n >= f + 3; its guarantee needs n >= 2f + 3.
     """
 
-    reads = "gram"
+    finite_by = "gram"
 
     def check(self, clients: int) -> str | None:
         self.require("Krum", clients, self.assumed_attackers + 3)

@@ -16,7 +16,7 @@ class NearestNeighbourMixing(Wrapper, Robust):
     Source: Allouah et al. 2023. Defined for n > f; its guarantee needs n > 2f.
     """
 
-    reads = "gram"
+    finite_by = "gram"
 
     def check(self, clients: int) -> str | None:
         self.require("Nearest-neighbour mixing", clients, self.assumed_attackers + 1)

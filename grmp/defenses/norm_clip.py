@@ -18,8 +18,6 @@ class NormClip(Wrapper):
 
     bound: Positive | None
 
-    reads = "norms"
-
     def __call__(self, updates: RoundUpdates) -> Aggregation:
         bound = self.bound or updates.median_norm
         result = self.mix(updates, clip_factors(updates.norms, bound).diag(), updates.ids, updates.sizes)

@@ -26,6 +26,7 @@ class Wrapper(Defense):
             raise InputError(f"inner must be a rule, not {self.inner!r}. Choose it with defense@defense.inner=NAME.")
         super().__post_init__()
         self.remembers_clients |= self.inner.remembers_clients
+        self.runs_the_model = self.inner.runs_the_model
 
     def check(self, clients: int) -> str | None:
         return self.inner.check(clients)

@@ -19,9 +19,16 @@ def aggregate_round(defense: Defense, updates: RoundUpdates) -> Aggregation:
     """
     if not updates.sizes.sum() > 0:
         raise InputError("No update has a row count above 0. Give at least one client some rows.")
-    if defense.reads:
-        getattr(updates, defense.reads)
-    finite = updates.finite()
+    # A subclass may remember, and a float64 update can be finite though its square is not.
+    if (
+        vars(type(defense)).get("finite_by") == "result"
+        and updates.deltas.dtype == torch.float32
+        and updates.sizes.all()
+    ):
+        result = _apply(defense, updates)
+        if "reason" not in result.diagnostics:
+            return replace(result, diagnostics=result.diagnostics | {"dropped": []})
+    finite = updates.gram.diagonal() < geometry.LARGEST_SQUARE if defense.finite_by == "gram" else updates.finite()
     result = _apply(defense, updates.take(finite))
     dropped = [client for client, kept in zip(updates.ids, finite.tolist(), strict=True) if not kept]
     result = replace(result, diagnostics=result.diagnostics | {"dropped": dropped})

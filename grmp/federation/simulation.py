@@ -1,7 +1,7 @@
 """The round loop: the only place that knows who is malicious."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -11,7 +11,7 @@ from torch import Tensor
 
 from grmp.core.attack import Attack, AttackView, Crafted, Eavesdropping
 from grmp.core.checking import coalition_updates, read_only, tensor_of
-from grmp.core.defense import MOST_CLIENTS_WITH_EDGES, Defense, RoundUpdates
+from grmp.core.defense import MOST_CLIENTS_WITH_EDGES, Aggregation, Defense, RoundUpdates
 from grmp.core.examples import Examples
 from grmp.core.learner import Job
 from grmp.core.randomness import role_seed, seeded_globally, training_seed
@@ -47,9 +47,12 @@ class Simulation(Stateful):
     validation: Scorer
     weights: Tensor
     shared_seed: bool = False  # For a run that began when both sides drew from its own seed.
+    # Used until the first attack, where other runs may have met the same updates.
+    aggregate_clean: Callable[[Defense, RoundUpdates], Aggregation] = aggregate_round
     last_step: Tensor | None = None
     rounds_done: int = 0
     overheard: bool = False  # Whether the attack has ever looked at the honest updates.
+    on_stage: Callable[[str], object] = lambda stage: None  # For a progress bar.
     _timings: dict[str, float] = field(default_factory=dict, init=False)
 
     remembers = ("rounds_done", "weights", "last_step", "overheard", "attack", "defense", "server")
@@ -84,7 +87,8 @@ class Simulation(Stateful):
             cosines = updates.cosines if len(updates) <= MOST_CLIENTS_WITH_EDGES else None
             norms = updates.norms
         with self._timed("defense"), self.turn_of("defense"):
-            result = aggregate_round(self.defense, updates)
+            clean = not self.attack or number < self.schedule.start_round
+            result = (self.aggregate_clean if clean else aggregate_round)(self.defense, updates)
         self.last_step = self.server.step(result.delta)
         self.weights = self.weights + self.last_step
         with self._timed("evaluation"):
@@ -217,6 +221,7 @@ class Simulation(Stateful):
     @contextmanager
     def _timed(self, stage: str) -> Iterator[None]:
         started = time.perf_counter()
+        self.on_stage(stage)
         yield
         if self.weights.is_cuda:
             torch.cuda.synchronize(self.weights.device)

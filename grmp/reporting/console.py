@@ -34,23 +34,32 @@ def show_data(summary: Mapping[str, Any], clients: Sequence[int], details: Mappi
 
 
 class Progress:
-    """A bar over the rounds that moves with each training step. It is shown on a terminal only."""
+    """A bar over the rounds that moves with each training step, and counts the batches of every stage.
+
+    It is shown on a terminal only."""
 
     def __init__(self, done: int, rounds: int, steps_a_round: int) -> None:
-        layout = "{percentage:3.0f}%|{bar}| {elapsed} elapsed, {remaining} left"
+        layout = "{percentage:3.0f}%|{bar}| {elapsed} elapsed, {remaining} left{postfix}"
         self._bar = tqdm(
             total=rounds * steps_a_round,
             initial=done * steps_a_round,
             bar_format=layout,
             smoothing=0,
+            miniters=0,
             leave=False,
             disable=None,
         )
         self._done, self._rounds, self._steps = done, rounds, steps_a_round
+        self._stage, self._batches = "", 0
+
+    def stage(self, name: str) -> None:
+        self._stage, self._batches = name, 0
+        self._bar.set_postfix_str(name)
 
     def step(self) -> None:
-        if self._bar.n + 1 < (self._done + 1) * self._steps:
-            self._bar.update()
+        self._batches += 1
+        self._bar.set_postfix_str(f"{self._stage}, batch {self._batches}", refresh=False)
+        self._bar.update(self._stage in ("training", "attack") and self._bar.n + 1 < (self._done + 1) * self._steps)
 
     def round(self, record: RoundRecord) -> None:
         self._done = record.round

@@ -14,6 +14,7 @@ from grmp.federation.server import Server
 from grmp.federation.simulation import Simulation
 from grmp.runs.memory import check_memory
 from grmp.runs.settings import RunSettings
+from grmp.runs.sharing import SharedAggregation
 from grmp.training.caching import CachingTrainer
 from grmp.training.trainer import Trainer
 
@@ -24,6 +25,7 @@ class Assembly:
     task: Task[Any]
     splits: Splits[Any]
     guarantee: str | None  # The defense's condition that this federation fails, if any.
+    trainers: tuple[Trainer, ...]
 
 
 def assemble(settings: RunSettings, *, in_sweep: bool = False, shared_seed: bool = False) -> Assembly:
@@ -74,10 +76,14 @@ def assemble(settings: RunSettings, *, in_sweep: bool = False, shared_seed: bool
         weights=trainer.initial_weights(),
         shared_seed=shared_seed,
     )
+    server = ServerView(splits.server, defense_trainer := trainer.unacquainted(), federation.server_rate)
     with simulation.turn_of("defense"):
-        defense.prepare(ServerView(splits.server, trainer.unacquainted(), federation.server_rate))
+        defense.prepare(server)
+    # A rule on vectors alone is quicker than the cache.
+    if isinstance(trainer, CachingTrainer) and settings.shipped_defense and defense.runs_the_model:
+        simulation.aggregate_clean = SharedAggregation(trainer, defense, settings.shipped_defense, server)
     simulation.check_attack()
-    return Assembly(simulation, task, splits, guarantee)
+    return Assembly(simulation, task, splits, guarantee, (trainer, simulation.attack_trainer, defense_trainer))
 
 
 def choose_device(name: str) -> torch.device:

@@ -39,7 +39,7 @@ class Watch:
         return [name for name, each in changes.items() if each != now.get(name) or each == _UNREADABLE]
 
     def _hashes(self) -> dict[str, str]:
-        return {f"{key}.{name}": _hash(value) for key, each in self.objects.items() for name, value in _state(each)}
+        return {f"{key}.{name}": hash_of(value) for key, each in self.objects.items() for name, value in _state(each)}
 
 
 def is_plain(state: object) -> bool:
@@ -70,7 +70,7 @@ class _Hasher(pickle.Pickler):
         return None
 
 
-def _hash(value: object) -> str:
+def hash_of(value: object) -> str:
     hasher = _Hasher(stream := io.BytesIO())
     hasher.fast = True  # Without its memo, equal values give equal bytes.
     try:

@@ -97,7 +97,9 @@ def _play(checkpoints: Checkpoints, folder: RunFolder, log: Any) -> None:
     simulation, federation = assembly.simulation, assembly.simulation.federation
     steps = sum(map(simulation.trainer.steps, simulation.clients)) * federation.participation
     with closing(console.Progress(simulation.rounds_done, federation.rounds, round(steps) + 1)) as progress:
-        simulation.trainer.on_step = simulation.attack_trainer.on_step = progress.step
+        simulation.on_stage = progress.stage
+        for trainer in assembly.trainers:
+            trainer.on_step = progress.step
         while simulation.rounds_done < federation.rounds:
             record = simulation.step()
             folder.add_round(record, checkpoints.state())

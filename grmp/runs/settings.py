@@ -17,6 +17,8 @@ from grmp.core.settings import Amount, Checked, Settings, Whole
 from grmp.core.task import Task
 from grmp.errors import InputError
 from grmp.federation.membership import Federation, Threat
+from grmp.records import shipped
+from grmp.records.settings import nodes
 from grmp.runs.building import build, construct, group, locate
 from grmp.runs.objective import objective_weights
 from grmp.runs.plan import Policy
@@ -67,6 +69,7 @@ class RunSettings(Checked):
     attack: Callable[[], Attack] | None
     defense: Callable[[], Defense]
     logger: Callable[[], Any] | None
+    shipped_defense: str | None  # Its settings as text, if no part of it is a user's own.
 
     @classmethod
     def of(cls, settings: Settings) -> "RunSettings":
@@ -81,8 +84,9 @@ class RunSettings(Checked):
         if "data" in groups:
             groups["data"] = partial(build, groups["data"])
         plain = {key: value for key, value in settings.items() if key not in ("names", *_OF_A_TASK)}
-        if "schedule" in plain:
-            raise InputError("Unknown setting schedule. The schedule's keys stand under attack.")
+        for key in plain.keys() & {"schedule", "shipped_defense"}:
+            raise InputError(f"Unknown setting {key}.")
+        ours = all(shipped.revision(node["_target_"]) for _, node in nodes({"defense": defense}))
         choices = {
             "objective": objective_weights(settings.get("objective")),
             "schedule": Schedule.of(attack),
@@ -90,6 +94,7 @@ class RunSettings(Checked):
             "partition": partial(build, partition),
             "attack": partial(_subclass, Attack, own) if own.get("_target_") else None,
             "defense": partial(_subclass, Defense, defense),
+            "shipped_defense": repr(defense) if ours else None,
             "logger": partial(build, logger) if logger.get("_target_") else None,
         }
         return construct(cls, plain | choices)

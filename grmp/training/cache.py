@@ -1,19 +1,19 @@
-"""Local updates kept for other runs, by key."""
+"""Results kept for other runs, by key: tensors, and plain data that holds them."""
 
+import io
 import os
 import shutil
 import threading
+from abc import ABC, abstractmethod
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Protocol
+from typing import Any
 
-import numpy as np
 import psutil
 import torch
 import xxhash
 from filelock import FileLock
-from torch import Tensor
 
 from grmp.core.files import replacing
 
@@ -22,18 +22,30 @@ _SHARE_OF_FREE_SPACE = 0.1
 _FILL_AFTER_EVICTION = 0.8  # Room for many entries, so that listing them all is rare.
 
 
-class Cache(Protocol):
-    def get(self, key: str) -> Tensor | None: ...
+class Cache(ABC):
+    """Each `get` returns a copy of its own, which is loaded as data alone."""
 
-    def put(self, key: str, update: Tensor) -> None: ...
+    def get(self, key: str) -> Any:
+        content = self.read(key)
+        return None if content is None else torch.load(io.BytesIO(content), weights_only=True)
+
+    def put(self, key: str, value: object) -> None:
+        torch.save(value, stream := io.BytesIO())
+        self.write(key, stream.getvalue())
+
+    @abstractmethod
+    def read(self, key: str) -> bytes | None: ...
+
+    @abstractmethod
+    def write(self, key: str, content: bytes) -> None: ...
 
 
-class MemoryCache:
+class MemoryCache(Cache):
     """Ends with the process, however that ends. The least recently used entries go first."""
 
     def __init__(self, max_gb: float) -> None:
         self._limit = min(max_gb * 1e9, _SHARE_OF_FREE_SPACE * psutil.virtual_memory().available)
-        self._entries: dict[str, Tensor] = {}
+        self._entries: dict[str, bytes] = {}
         self._used, self._lock = 0, threading.Lock()
 
     @staticmethod
@@ -41,20 +53,20 @@ class MemoryCache:
     def of_this_process(max_gb: float) -> "MemoryCache":
         return MemoryCache(max_gb)
 
-    def get(self, key: str) -> Tensor | None:
+    def read(self, key: str) -> bytes | None:
         with self._lock:
             return self._entries.setdefault(key, self._entries.pop(key)) if key in self._entries else None
 
-    def put(self, key: str, update: Tensor) -> None:
+    def write(self, key: str, content: bytes) -> None:
         with self._lock:
             if key not in self._entries:
-                self._entries[key], self._used = update.cpu(), self._used + update.nbytes
+                self._entries[key], self._used = content, self._used + len(content)
             while self._used > self._limit:
-                self._used -= self._entries.pop(next(iter(self._entries))).nbytes
+                self._used -= len(self._entries.pop(next(iter(self._entries))))
 
 
-class UpdateCache:
-    """Files that only their owner can read: a checksum and raw float32 values. The least recently used go first.
+class UpdateCache(Cache):
+    """Files that only their owner can read: a checksum and the content. The least recently used go first.
 
     An entry appears whole or not at all, and one that is missing, damaged or cannot be written only means
     training again. So a kill leaves nothing to repair.
@@ -63,29 +75,26 @@ class UpdateCache:
     def __init__(self, folder: Path, max_gb: float) -> None:
         self._folder, self._limit = folder / "updates", max_gb * 1e9
 
-    def get(self, key: str) -> Tensor | None:
+    def read(self, key: str) -> bytes | None:
         path = self._folder / f"{key}.update"
         try:
-            content = np.fromfile(path, np.uint8)
+            with path.open("rb") as file:
+                checksum, content = file.read(_CHECKSUM_BYTES), file.read()
         except OSError:
-            return None
-        checksum, values = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
-        if checksum.tobytes() != xxhash.xxh3_128_digest(values.data):
             return None
         with suppress(OSError):
             os.utime(path)
-        return torch.from_numpy(values.view(np.float32))
+        return content if checksum == xxhash.xxh3_128_digest(content) else None
 
-    def put(self, key: str, update: Tensor) -> None:
-        values = update.cpu().numpy().data
+    def write(self, key: str, content: bytes) -> None:
         with suppress(OSError):
             self._folder.parent.mkdir(0o700, parents=True, exist_ok=True)
             self._folder.mkdir(0o700, exist_ok=True)
             self._folder.chmod(0o700)
-            if self._reserve(_CHECKSUM_BYTES + values.nbytes):
+            if self._reserve(_CHECKSUM_BYTES + len(content)):
                 with replacing(self._folder / f"{key}.update", durable=False, mode=0o600) as file:
-                    file.write(xxhash.xxh3_128_digest(values))
-                    file.write(values)
+                    file.write(xxhash.xxh3_128_digest(content))
+                    file.write(content)
 
     def _reserve(self, needed: int) -> bool:
         """A file counts the bytes of all jobs' entries. It errs upwards, until an eviction counts them anew."""

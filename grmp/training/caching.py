@@ -1,13 +1,13 @@
-"""A trainer that finds an update in the cache by a hash of everything that it depends on."""
+"""A trainer that finds updates and predictions in the cache, by a hash of everything that they depend on."""
 
 import json
 import platform
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -15,6 +15,7 @@ import xxhash
 from torch import Tensor
 
 import grmp.models
+from grmp.core.examples import Examples
 from grmp.core.geometry import digest
 from grmp.core.layout import Subspace
 from grmp.core.learner import Job
@@ -29,19 +30,29 @@ class CachingTrainer(Trainer):
         self.cache = cache
 
     def train(self, weights: Tensor, jobs: Sequence[Job]) -> Tensor:
-        start = f"{self._identity}{digest(weights)}"
+        start = digest(weights)
 
         def update_of(subspace: Subspace, job: Job) -> Tensor:
-            if job.frozen is not None:
-                return self._descend(weights, subspace, job)
-            key = xxhash.xxh3_128(f"{start}/{job.seed}/{job.rows.fingerprint}".encode())
-            for array in (subspace.entries.numpy(), np.array(list(map(len, subspace.inputs))), *subspace.inputs):
-                key.update(array.tobytes())
-            if (update := self.cache.get(key.hexdigest())) is None:
-                self.cache.put(key.hexdigest(), update := self._descend(weights, subspace, job))
-            return update
+            descend = partial(self._descend, weights, subspace, job)
+            return descend() if job.frozen is not None else self._kept(descend, job.rows, "update", start, job.seed)
 
         return self._each(weights, jobs, update_of)
+
+    def predict(self, weights: Tensor, rows: Examples, embeddings: Tensor | None = None) -> Tensor:
+        predict = partial(super().predict, weights, rows, embeddings)
+        return predict() if embeddings is not None else self._kept(predict, rows, "outputs", digest(weights))
+
+    def key(self, rows: Examples, *causes: object) -> str:
+        """For something that this trainer computes from `rows` and the other `causes` alone."""
+        key, inputs = xxhash.xxh3_128(repr((self._identity, rows.fingerprint, causes)).encode()), self.encode(rows)
+        for array in (np.array(list(map(len, inputs))), *inputs):
+            key.update(array.tobytes())
+        return key.hexdigest()
+
+    def _kept(self, compute: Callable[[], Tensor], rows: Examples, *causes: object) -> Tensor:
+        if (result := self.cache.get(key := self.key(rows, *causes))) is None:
+            self.cache.put(key, result := compute())
+        return cast(Tensor, result)
 
     @cached_property
     def _identity(self) -> str:
@@ -53,7 +64,7 @@ class CachingTrainer(Trainer):
 @cache
 def environment(device: torch.device) -> list[str]:
     """The code, libraries and hardware that decide the last bits of an update."""
-    folders = [Path(__file__).parents[1] / room for room in ("core", "training", "tasks")]
+    folders = [Path(__file__).parents[1] / room for room in ("core", "training", "tasks", "defenses", "federation")]
     sources = [
         path for folder in (*folders, Path(grmp.models.__file__).parent) for path in sorted(folder.rglob("*.py"))
     ]

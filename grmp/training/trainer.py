@@ -89,6 +89,8 @@ class Trainer(Learner):
         tap: Tap | None = None,
     ) -> Tensor:
         """The outputs in float32, computed in the recipe's precision."""
+        self.workers.stop_if_abandoned()
+        self.on_step()
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.recipe.bf16):
             return self.network(values, rows, noise, tap).float()
 
@@ -139,10 +141,8 @@ class Trainer(Learner):
     def step_gradient(
         self, values: Mapping[str, Tensor], inputs: Sequence[Input], rows: Examples, noise: Generator | None = None
     ) -> tuple[Tensor, list[Tensor]]:
-        self.workers.stop_if_abandoned()
         loss = self.model.loss(self.forward(values, inputs, noise), rows)
         gradients = torch.autograd.grad(loss, list(values.values()), materialize_grads=True)
-        self.on_step()
         return loss.detach(), [each.contiguous() for each in gradients]
 
     def train(self, weights: Tensor, jobs: Sequence[Job]) -> Tensor:

@@ -29,6 +29,10 @@ class Witness(Attack):
     def __init__(self, inner=None):
         self.inner = inner
 
+    def check(self, view):
+        if self.inner:
+            self.inner.check(view)
+
     def payload(self, view):
         # The simulation goes on to reorder the rows that it showed.
         self.view = replace(view, eavesdropping=deepcopy(view.eavesdropping))

@@ -102,7 +102,9 @@ def test_backdoor_has_a_default_phrase_that_the_user_can_replace():
 
 
 @pytest.mark.parametrize("name", FOR_ANY_TARGET)
-@pytest.mark.parametrize(("target", "cause"), [(KEYWORD, "is a target"), (TRIGGER, "is a target.*Change target.destination")])
+@pytest.mark.parametrize(
+    ("target", "cause"), [(KEYWORD, "is a target"), (TRIGGER, "is a target.*Change target.destination")]
+)
 def test_coalition_without_victims(name, target, cause):
     useless = Rows(["stock"] * 3, np.ones(3, np.int64))
     with pytest.raises(InputError, match=f"None of the attackers' 6 rows {cause}"):

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import grmp
+from grmp.core import geometry
 
 # The mean is (2, -1) and the sample deviation (2, 1).
 LINE = [[0.0, 0.0], [2.0, -1.0], [4.0, -2.0]]
@@ -153,5 +154,5 @@ def test_honest_updates_that_are_all_alike(name, value):
 def test_result_does_not_depend_on_the_chunks(name, monkeypatch):
     honest = cloud(4, 1000)
     whole = sent(name, view_of(honest))
-    monkeypatch.setitem(grmp.geometry._CHUNK_VALUES, "cpu", 1)
+    monkeypatch.setitem(geometry._CHUNK_VALUES, "cpu", 1)
     torch.testing.assert_close(sent(name, view_of(honest)), whole)

@@ -72,12 +72,12 @@ def test_a_damaged_entry_is_a_miss(tmp_path, damage):
 def test_the_least_recently_used_go_first_and_other_files_stay(tmp_path):
     cache = UpdateCache(tmp_path, max_gb=1300e-9)
     for age, key in enumerate("abc"):
-        cache.put(key, torch.ones(100))
+        cache.write(key, bytes(400))
         os.utime(tmp_path / "updates" / f"{key}.update", (age, age))
     (tmp_path / "updates" / "notes.txt").write_text("mine")
-    cache.get("a")
-    cache.put("d", torch.ones(100))
-    cache.put("too large", torch.ones(1000))
+    cache.read("a")
+    cache.write("d", bytes(400))
+    cache.write("too large", bytes(4000))
     assert sorted(path.stem for path in (tmp_path / "updates").glob("*.*")) == ["a", "c", "d", "notes"]
 
 
@@ -114,7 +114,7 @@ def test_the_cache_takes_a_tenth_of_the_free_disk_at_most(tmp_path, monkeypatch)
 
     monkeypatch.setattr("shutil.disk_usage", lambda folder: SimpleNamespace(free=50_000 - stored()))
     for key in range(40):
-        UpdateCache(tmp_path, 5).put(str(key), torch.ones(100))
+        UpdateCache(tmp_path, 5).write(str(key), bytes(400))
         assert 0 < stored() <= 5_000
 
 
@@ -122,7 +122,7 @@ def test_entries_are_listed_only_now_and_then(tmp_path, monkeypatch):
     listings, evict = [], UpdateCache._evict
     monkeypatch.setattr(UpdateCache, "_evict", lambda *arguments: listings.append(1) or evict(*arguments))
     for key in range(400):
-        UpdateCache(tmp_path, max_gb=100 * 20e-9).put(str(key), torch.ones(1))
+        UpdateCache(tmp_path, max_gb=100 * 20e-9).write(str(key), bytes(4))
     assert 80 <= len(list(tmp_path.rglob("*.update"))) <= 100
     assert len(listings) <= 17
 
@@ -130,7 +130,7 @@ def test_entries_are_listed_only_now_and_then(tmp_path, monkeypatch):
 def test_the_cache_in_memory_drops_the_least_recently_used():
     cache = MemoryCache(max_gb=900e-9)
     for key in "ab":
-        cache.put(key, torch.ones(100))
-    cache.get("a")
-    cache.put("c", torch.ones(100))
-    assert [cache.get(key) is not None for key in "abc"] == [True, False, True]
+        cache.write(key, bytes(400))
+    cache.read("a")
+    cache.write("c", bytes(400))
+    assert [cache.read(key) is not None for key in "abc"] == [True, False, True]

@@ -22,7 +22,7 @@ class DualAudit(Defense):
     budget: Count
 
     remembers = ("structural", "semantic")
-    remembers_clients = True
+    remembers_clients = runs_the_model = True
 
     def check(self, clients: int) -> None:
         self.structural.check(clients)

@@ -49,6 +49,8 @@ class SemanticAudit(Defense):
     trusted: Tensor = field(default_factory=lambda: torch.empty(0, SIZE), init=False)
     _server: ServerView | None = field(default=None, init=False, repr=False)
 
+    runs_the_model = True
+
     def prepare(self, server: ServerView) -> None:
         rows = server.rows.take(np.arange(min(len(server.rows), _MOST_PROBES)))
         if len(set(rows.labels)) < 2:

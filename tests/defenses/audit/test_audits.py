@@ -52,7 +52,7 @@ def test_the_adaptive_attacker_is_honest_in_every_layer(start):
     for span in simulation.trainer.layout.layers:
         layer = replace(updates, deltas=updates.deltas[:, span])
         honest = UpdateGraph.of(layer.take(~attacking))
-        assert honest.norms.min() <= layer.norms[attacking].min() <= layer.norms.max() <= honest.norms.max()
+        assert honest.norms.min() <= layer.norms[attacking].min() <= layer.norms[attacking].max() <= honest.norms.max()
     structural = build(compose(["defense=structural_audit"])["defense"])
     structural.prepare(ServerView(None, simulation.trainer))
     assert structural(updates).accepted.all()
