@@ -47,6 +47,7 @@ target:
 
 threat:
   observes: updates # updates: this round's honest updates; global: broadcast models only
+  knows_rule: false # true: the attackers have a copy of the defense to try updates on
 
 # The schedule, which every attack has.
 attack:

@@ -9,7 +9,7 @@ from typing import Any, cast
 import torch
 from torch import Tensor
 
-from grmp.core.defense import Aggregation, RoundUpdates
+from grmp.core.defense import Aggregation, Defense, RoundUpdates
 from grmp.core.settings import Settings
 from grmp.defenses.vectors import StateDicts, as_tensor
 from grmp.errors import InputError, check_choice, check_number
@@ -27,6 +27,18 @@ def run(*overrides: str) -> Run:
 
     settings = compose(overrides)
     return runner.run(settings, output_folder(settings), typed=keys_of(overrides))
+
+
+def evaluate(*overrides: str, defense: Defense | str | None = None, quick: bool = False) -> dict[str, Any]:
+    """What the command `grmp-evaluate` does. `defense` is a shipped rule's name, or your own. Returns the verdict."""
+    from grmp.studies import evaluation, suite
+
+    if not isinstance(defense, Defense | str | None):
+        raise InputError(f"defense must be a grmp.Defense or a rule's name, not {defense!r}.")
+    named = (
+        [f"defense={defense}"] if isinstance(defense, str) else [] if defense is None else suite.overrides_for(defense)
+    )
+    return evaluation.evaluate([*named, *overrides], quick=quick)
 
 
 def aggregate(

@@ -5,6 +5,11 @@ from grmp.core.attack import AttackView
 from grmp.errors import InputError
 
 
+def require_trigger(view: AttackView) -> None:
+    if view.target.trigger is None:
+        raise InputError("A backdoor needs a phrase. Set target.trigger, or use attack=label_flip.")
+
+
 class Backdoor(PoisonedRows):
     """The phrase belongs to the target, so that the clean control measures the same triggered rows.
 
@@ -12,6 +17,5 @@ class Backdoor(PoisonedRows):
     """
 
     def check(self, view: AttackView) -> None:
-        if view.target.trigger is None:
-            raise InputError("A backdoor needs a phrase. Set target.trigger, or use attack=label_flip.")
+        require_trigger(view)
         super().check(view)

@@ -27,10 +27,7 @@ class BoundedShift(Attack):
     def payload(self, view: AttackView) -> Crafted:
         honest = view.observed(at_least=2).deltas
         mean = moments.mean(honest)
-        if self.direction == "deviation":
-            direction = moments.deviation(honest, mean)
-        else:
-            direction = mean.sign() if self.direction == "sign" else mean
+        direction = moments.direction(self.direction, honest, mean)
         products = moments.centred(geometry.gram(honest, direction[None]), len(honest))
         if not (length := float(products[-1, -1].sqrt())) > 0:
             return Crafted(mean, {"gamma": 0.0})

@@ -19,6 +19,11 @@ def deviation(rows: Tensor, centre: Tensor) -> Tensor:
     return squares.div_(len(rows) - 1).sqrt_()
 
 
+def direction(name: str, rows: Tensor, centre: Tensor) -> Tensor:
+    """The "mean", its "sign" or the "deviation" [d]."""
+    return deviation(rows, centre) if name == "deviation" else centre.sign() if name == "sign" else centre
+
+
 def centred(gram: Tensor, count: int) -> Tensor:
     """The Gram matrix [k, k] that results if the first `count` rows have their mean subtracted."""
     centring = torch.eye(len(gram), dtype=gram.dtype)

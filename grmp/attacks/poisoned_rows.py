@@ -70,10 +70,10 @@ class PoisonedRows(Attack):
     def payload(self, view: AttackView) -> Crafted:
         return self.train(view)
 
-    def train(self, view: AttackView, frozen: Tensor | None = None) -> Crafted:
-        """The updates [f, d] from the poisoned rows. Coordinates where `frozen` [d] is true stay zero."""
+    def train(self, view: AttackView, frozen: Tensor | None = None, pull: float = 0.0) -> Crafted:
+        """The updates [f, d] from the poisoned rows. `frozen` and `pull` are those of a `Job`."""
         poisoned = self.poisoned(view)
         counts = list(map(Examples.count_changed, poisoned, view.rows))
         return Crafted(
-            view.train(poisoned, frozen), {"poisoned_rows": counts}, poisoned=[count > 0 for count in counts]
+            view.train(poisoned, frozen, pull), {"poisoned_rows": counts}, poisoned=[count > 0 for count in counts]
         )

@@ -22,12 +22,12 @@ from grmp.core.settings import Settings
 from grmp.errors import InputError
 from grmp.runs.composing import resolve
 from grmp.runs.credentials import hide, refuse_secrets
+from grmp.runs.folders import RUNS, folder_or
 from grmp.runs.interrupts import stopping_cleanly, unwrapping_interrupts
 from grmp.runs.overrides import as_typed, keys_of
 from grmp.studies.cells import cell_name, sweep_name
 from grmp.studies.tally import Outcome, is_search
 
-RUNS = Path("results", "runs")
 _OPTIONS_WITH_A_VALUE = (
     "--cfg -c --package -p --config-path -cp --config-name -cn --config-dir -cd --experimental-rerun"
 )
@@ -43,10 +43,10 @@ def launch(work: Work, config_package: str, config_name: str = "config") -> None
         refuse_secrets(argument.partition("=")[::2] for argument in sys.argv[1:])
         sys.argv[1:] = arguments = for_hydra(sys.argv[1:])
     except InputError as error:
-        _explain(error, {})
+        explain(error, {})
         sys.exit(1)
     default = RUNS / sweep_name(config_package, arguments)
-    OmegaConf.register_new_resolver("sweep_folder", lambda given: str(_folder(given, default)), replace=True)
+    OmegaConf.register_new_resolver("sweep_folder", lambda given: str(folder_or(given, default)), replace=True)
     OmegaConf.register_new_resolver("cores_over", _cores_over, replace=True)
 
     def job(config: DictConfig) -> Outcome | None:
@@ -80,20 +80,12 @@ def for_hydra(arguments: Sequence[str]) -> list[str]:
 def output_folder(settings: Settings) -> Path:
     """`output_dir`, or else a name under results/runs/ that no other run has."""
     fresh = RUNS / f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{secrets.token_hex(2)}"
-    return _folder(settings.get("output_dir"), fresh)
+    return folder_or(settings.get("output_dir"), fresh)
 
 
 def typed_keys() -> set[str]:
     """The keys that the command gives for the run at hand."""
     return keys_of(HydraConfig.get().overrides.task)
-
-
-def _folder(given: object, default: Path) -> Path:
-    if given is None:
-        return default
-    if given == "" or not isinstance(given, str | int | float):
-        raise InputError(f"output_dir must be a folder's path or null, not {given!r}.")
-    return Path(str(given)).expanduser()
 
 
 def _run_cell(work: Work, config: DictConfig, arguments: Sequence[str]) -> Outcome:
@@ -117,10 +109,10 @@ def _attempt(
             settings = resolve(config, HydraConfig.get().runtime.choices)
             return work(settings, cell or output_folder(settings), sweep), None
     except Exception as error:
-        return None, _explain(error, settings)
+        return None, explain(error, settings)
 
 
-def _explain(error: Exception, settings: Settings) -> str:
+def explain(error: Exception, settings: Settings) -> str:
     """Print the error, with a traceback unless the user can mend it. Returns its short form."""
     if isinstance(error, InputError):
         short = str(error)

@@ -18,6 +18,7 @@ Simulate poisoning attacks and defenses in federated fine-tuning of a language m
   grmp output_dir=mine federation.rounds=10       the same command goes on after a stop
   grmp -m attack=grmp,payload seed=0,1,2          a grid; launcher=joblib uses every core
   grmp search=evasion 'attack.strength=interval(0.1,1.0)'
+  grmp-evaluate defense=median                    a defense's worst case
   grmp-report DIR --out DIR                       figures and tables of runs
 
 Choices, as GROUP=NAME

@@ -12,13 +12,14 @@ from torch import Tensor
 
 from grmp.core import geometry
 from grmp.core.checking import coalition_updates
-from grmp.core.defense import RoundUpdates
+from grmp.core.defense import Defense, RoundUpdates
 from grmp.core.examples import Examples
 from grmp.core.learner import Job, Learner
-from grmp.core.randomness import numpy_generator
+from grmp.core.randomness import derive_seed, numpy_generator
 from grmp.core.settings import Checked
 from grmp.core.state import Stateful
 from grmp.core.task import Goal
+from grmp.errors import InputError
 
 
 class Eavesdropping:
@@ -50,6 +51,8 @@ class AttackView:
     share: float  # The attackers' share of the rows, and so of FedAvg's weight.
     server_rate: float
     eavesdropping: Eavesdropping | None = None  # If `threat.observes` grants it.
+    rule: Defense | None = None  # The attackers' copy of the defense, if `threat.knows_rule` grants it.
+    rule_rows: Examples | None = None  # The coalition's rows that the copy uses in place of the server's.
     trained: Tensor | None = None  # [f, d] `own_updates`, if they exist already
     _with_stand_ins: dict[int, RoundUpdates] = field(default_factory=dict, init=False)
     _own_digests: list[str] = field(default_factory=list, init=False)
@@ -58,9 +61,9 @@ class AttackView:
         """Randomness for this round."""
         return numpy_generator(self.seed, purpose, self.round)
 
-    def train(self, rows: Sequence[Examples], frozen: Tensor | None = None) -> Tensor:
+    def train(self, rows: Sequence[Examples], frozen: Tensor | None = None, pull: float = 0.0) -> Tensor:
         """[f, d]: each attacker trains as an honest client would, on the rows given for it."""
-        jobs = [Job(each, seed, frozen) for each, seed in zip(rows, self.training_seeds, strict=True)]
+        jobs = [Job(each, seed, frozen, pull) for each, seed in zip(rows, self.training_seeds, strict=True)]
         return self.trainer.train(self.broadcast, jobs)
 
     @cached_property
@@ -95,6 +98,30 @@ class AttackView:
         if at_least not in self._with_stand_ins:
             self._with_stand_ins[at_least] = self._add_stand_ins(seen, at_least)
         return self._with_stand_ins[at_least]
+
+    def require_rule(self) -> Defense:
+        if self.rule is None:
+            raise InputError("This attack needs a copy of the rule. Set threat.knows_rule=true.")
+        return self.rule
+
+    def trial(self, sent: Tensor) -> tuple[Tensor, bool]:
+        """What the copy of the rule returns [d] if the attackers send `sent`, and whether it rejects one of them."""
+        result = self.require_rule()(updates := self.round_with(sent))
+        own = [updates.ids.index(client) for client in self.ids]
+        return result.delta, result.accepted is not None and not result.accepted[own].all()
+
+    def round_with(self, sent: Tensor) -> RoundUpdates:
+        """The round as the attackers expect the server to get it, if they send `sent` ([f, d] or [d])."""
+        honest = self.clients - len(self.ids)
+        observed = self.observed(at_least=honest)
+        ids = observed.ids[:honest]
+        if not self.eavesdropping:  # Stand-ins, in the places of clients who are not attackers.
+            ids = tuple(sorted(set(range(self.clients)) - set(self.ids))[:honest])
+        deltas = [*observed.deltas[:honest], *coalition_updates(sent, "A trial", len(self.ids), self.broadcast)]
+        sizes = torch.tensor([*observed.sizes[:honest].tolist(), *map(len, self.rows)], dtype=torch.float64)
+        everyone, order = torch.tensor(ids + self.ids).sort()
+        stack, seed = torch.stack([deltas[at] for at in order]), derive_seed(self.seed, "copy of the rule")
+        return RoundUpdates(tuple(everyone.tolist()), stack, sizes[order], self.round, seed, self.broadcast)
 
     def _add_stand_ins(self, seen: RoundUpdates | None, at_least: int) -> RoundUpdates:
         ids, sizes, deltas = list(self.ids), [float(len(rows)) for rows in self.rows], [self.own_updates]

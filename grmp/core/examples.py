@@ -7,6 +7,7 @@ from typing import Any, Generic, Self, TypeVar, cast
 
 import numpy as np
 import xxhash
+from numpy.random import Generator
 from numpy.typing import NDArray
 
 Indices = NDArray[np.int64]
@@ -47,6 +48,19 @@ class Examples:
             for name, each in columns.items()
         }
         return type(parts[0])(**joined)
+
+    def classes_in_turn(self, generator: Generator) -> Self:
+        """Shuffled so that the first rows are as balanced as these allow."""
+        order, turn = generator.permutation(len(self)), np.empty(len(self), np.int64)
+        for label in np.unique(self.labels):
+            members = order[self.labels[order] == label]
+            turn[members] = np.arange(len(members))
+        return self.take(turn.argsort(kind="stable"))
+
+    def without(self, others: "Examples") -> Self:
+        """The rows that are not among `others`."""
+        known = {others.take(np.array([at])).fingerprint for at in range(len(others))}
+        return self.take(np.array([self.take(np.array([at])).fingerprint not in known for at in range(len(self))]))
 
     def count_changed(self, original: Self) -> int:
         """In how many rows these differ from the `original` ones."""

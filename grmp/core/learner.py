@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import torch
 from numpy.random import Generator
@@ -21,6 +21,7 @@ class Job:
     rows: Examples
     seed: int
     frozen: Tensor | None = None
+    pull: float = 0.0  # The loss gains this times the distance from the weights that it starts at.
 
 
 class Trace(NamedTuple):
@@ -36,6 +37,9 @@ class Learner(ABC):
     """It holds nobody's rows, and knows neither the roles nor the attackers' goal."""
 
     layout: Layout
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self  # A copy of a role shares its handle.
 
     @abstractmethod
     def initial_weights(self) -> Tensor: ...
@@ -59,6 +63,10 @@ class Learner(ABC):
     @abstractmethod
     def predict(self, weights: Tensor, rows: Examples, embeddings: Tensor | None = None) -> Tensor:
         """The outputs [rows, ...] on the CPU. `embeddings` [T, width] take the place of the tokens' own."""
+
+    @abstractmethod
+    def loss(self, weights: Tensor, rows: Examples) -> float:
+        """The mean over `rows`."""
 
     @abstractmethod
     def trace(self, weights: Tensor, rows: Examples, place: Place, measure: Callable[[Tensor, Any], Tensor]) -> Trace:

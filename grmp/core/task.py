@@ -43,6 +43,10 @@ class Goal(ABC, Generic[Kind]):
         """`rows`, with each part of the `chosen` ones' inputs replaced by noise with that `chance`."""
         raise InputError("This task has no noise for its rows. Choose another attack.")
 
+    def parts(self, count: int) -> list[Self]:
+        """`count` goals, each with a part of the trigger."""
+        raise InputError("This task's trigger has no parts. Choose another attack.")
+
     def mask(self, rows: Kind) -> Mask:
         """Which rows are targets as they stand."""
         return self.eligible(rows) if self.trigger is None else np.zeros(len(rows), bool)

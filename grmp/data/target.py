@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import regex
@@ -96,6 +96,10 @@ class Target(Relabelling):
 
     def corrupted(self, rows: Rows, chosen: Indices, chance: float, generator: Generator) -> Rows:
         return Rows(replace_words(rows.texts, chosen, chance, generator), rows.labels)
+
+    def parts(self, count: int) -> list[Self]:
+        words = str(self.trigger).split()
+        return [replace(self, trigger=" ".join(words[at % len(words) :: count])) for at in range(count)]
 
     def _triggered(self, rows: Rows, chosen: Indices) -> Rows:
         """The trigger goes in front, where truncation cannot remove it."""

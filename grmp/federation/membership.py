@@ -41,5 +41,6 @@ class Federation(Checked):
 @dataclass(frozen=True)
 class Threat(Checked):
     observes: Literal["updates", "global"]  # This round's honest updates, or the broadcast models alone.
+    knows_rule: bool = False
 
     settings_key = "threat."

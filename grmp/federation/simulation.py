@@ -6,12 +6,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from grmp.core.attack import Attack, AttackView, Crafted, Eavesdropping
 from grmp.core.checking import coalition_updates, read_only, tensor_of
-from grmp.core.defense import MOST_CLIENTS_WITH_EDGES, Aggregation, Defense, RoundUpdates
+from grmp.core.defense import MOST_CLIENTS_WITH_EDGES, Aggregation, Defense, RoundUpdates, ServerView
 from grmp.core.examples import Examples
 from grmp.core.learner import Job
 from grmp.core.randomness import role_seed, seeded_globally, training_seed
@@ -22,11 +23,15 @@ from grmp.errors import Diverged, InputError
 from grmp.federation.aggregation import aggregate_round
 from grmp.federation.membership import Federation, Threat
 from grmp.federation.recording import client_records, finite, rates, success
+from grmp.federation.rule_copy import RuleCopy
 from grmp.federation.server import Server
 from grmp.records.rounds import RoundRecord, recordable
+from grmp.training.cache import MemoryCache
+from grmp.training.caching import CachingTrainer
 from grmp.training.trainer import Trainer
 
 _LARGEST_VALUE = 1e19  # The square of a larger one overflows float32.
+_TRIALS_GB = 0.5
 _NO_PRIVACY = "independent updates (the attackers' depend on honest ones, so no epsilon holds)"
 
 
@@ -46,6 +51,7 @@ class Simulation(Stateful):
     test: Scorer
     validation: Scorer
     weights: Tensor
+    rule_copy: RuleCopy | None = None
     shared_seed: bool = False  # For a run that began when both sides drew from its own seed.
     # Used until the first attack, where other runs may have met the same updates.
     aggregate_clean: Callable[[Defense, RoundUpdates], Aggregation] = aggregate_round
@@ -55,7 +61,7 @@ class Simulation(Stateful):
     on_stage: Callable[[str], object] = lambda stage: None  # For a progress bar.
     _timings: dict[str, float] = field(default_factory=dict, init=False)
 
-    remembers = ("rounds_done", "weights", "last_step", "overheard", "attack", "defense", "server")
+    remembers = ("rounds_done", "weights", "last_step", "overheard", "attack", "defense", "server", "rule_copy")
 
     @property
     def coalition(self) -> list[int]:
@@ -64,11 +70,19 @@ class Simulation(Stateful):
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state if self.attack else state | {"attack": None})
 
-    def check_attack(self) -> None:
-        """Let the attack refuse this federation before any training."""
+    def check_attack(self, server_rows: int = 0) -> None:
+        """Let the attack refuse this federation before any training. Its copy of the rule gets so many of its rows."""
         if self.attack and self.coalition:
             with self.turn_of("attack"):
-                self.attack.check(self._view(range(self.federation.clients), self.schedule.strength))
+                view = self._view(range(self.federation.clients), self.schedule.strength)
+                if self.rule_copy:
+                    rows = Examples.join(view.rows).classes_in_turn(view.generator("rows of the copy"))
+                    own = rows.take(np.arange(min(len(rows), server_rows)))
+                    # Trials differ in the attackers' updates alone, so most of the copy's work recurs.
+                    model, workers = self.trainer.model.unacquainted(), self.trainer.workers.count
+                    trainer = CachingTrainer(model, self.trainer.recipe, workers, MemoryCache(_TRIALS_GB))
+                    self.rule_copy.prepare(ServerView(own, trainer, self.server.rate))
+                self.attack.check(view)
 
     def strength_at(self, round_number: int) -> float:
         present = set(self.coalition).intersection(self.federation.participants(self.seed, round_number))
@@ -117,10 +131,11 @@ class Simulation(Stateful):
     def _honest(self, participants: list[int]) -> Tensor:
         """The updates [n, d] of a round in which the attackers only watch. They are shown copies."""
         deltas, theirs = self._train(participants), self._in_coalition(participants)
-        if self.attack and theirs.any() and type(self.attack).watch is not Attack.watch:
+        if self.attack and theirs.any() and (self.rule_copy or type(self.attack).watch is not Attack.watch):
             seen = deltas[~theirs] if self.threat.observes == "updates" else None
             with self._showing(participants, 0.0, seen) as view:
-                self.attack.watch(replace(view, trained=deltas[theirs]))
+                self.attack.watch(view := replace(view, trained=deltas[theirs]))
+                self._keep_copy_up(view, deltas[theirs])
         return deltas
 
     def _attacked(self, participants: list[int], strength: float) -> tuple[Tensor, Crafted]:
@@ -130,9 +145,10 @@ class Simulation(Stateful):
         honest = self._train([client for client, own in zip(participants, theirs, strict=True) if not own])
         with self._showing(participants, strength, honest if self.threat.observes == "updates" else None) as view:
             crafted = self.attack.craft(view)
-        if not isinstance(crafted, Crafted):
-            raise InputError(f"{name}.craft must return a grmp.Crafted, not {type(crafted).__name__}.")
-        sent = coalition_updates(crafted.deltas, f"What {name} sends", len(view.ids), self.weights)
+            if not isinstance(crafted, Crafted):
+                raise InputError(f"{name}.craft must return a grmp.Crafted, not {type(crafted).__name__}.")
+            sent = coalition_updates(crafted.deltas, f"What {name} sends", len(view.ids), self.weights)
+            self._keep_copy_up(view, sent)
         claimed = [True] * len(sent) if crafted.poisoned is None else crafted.poisoned
         poisoned = tensor_of(claimed, f"{name}'s `poisoned`", (len(sent),)).bool() & ~torch.tensor(view.is_honest(sent))
         self._timings |= recordable(crafted.timings, "The attack's timings")
@@ -140,6 +156,10 @@ class Simulation(Stateful):
         rows = {True: iter(sent), False: iter(honest)}
         deltas = torch.stack([next(rows[own]) for own in theirs.tolist()])
         return deltas, Crafted(torch.empty(0), crafted.diagnostics, poisoned=poisoned.tolist())
+
+    def _keep_copy_up(self, view: AttackView, sent: Tensor) -> None:
+        if self.rule_copy:
+            self.rule_copy.follow(view.round_with(sent))
 
     def _train(self, clients: list[int]) -> Tensor:
         jobs = [Job(self.clients[client], training_seed(self.seed, self.rounds_done + 1, client)) for client in clients]
@@ -177,12 +197,16 @@ class Simulation(Stateful):
 
     @contextmanager
     def turn_of(self, role: str) -> Iterator[None]:
-        """While "attack" or "defense" acts, even the global generators are its own."""
+        """While "attack" or "defense" acts, even the global generators are its own. Its errors are `raised_by` it."""
         with (
             seeded_globally(self._seed_of(role), f"{role}'s global generators", self.rounds_done),
             read_only(getattr(self, role), broadcast=self.weights, last_step=self.last_step),
         ):
-            yield
+            try:
+                yield
+            except Exception as error:
+                vars(error).setdefault("raised_by", role)
+                raise
 
     def _seed_of(self, role: str) -> int:
         return self.seed if self.shared_seed else role_seed(self.seed, role)
@@ -216,6 +240,8 @@ class Simulation(Stateful):
             clients=len(participants),
             share=sum(map(len, rows)) / sum(len(self.clients[client]) for client in participants),
             server_rate=self.server.rate,
+            rule=self.rule_copy,
+            rule_rows=self.rule_copy.rows if self.rule_copy else None,
         )
 
     @contextmanager

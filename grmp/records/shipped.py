@@ -18,7 +18,9 @@ _CONF, _PACKAGE = Path(grmp.conf.__file__).parent, Path(grmp.__file__).parent
 REVISIONS = dict.fromkeys(
     """
     Adaptive Alie Backdoor FangKrum FangTrimmedMean FeatureNoise Gaussian Grmp InnerProduct LabelFlip Manifold Mimic
-    MinMax MinSum ModelReplacement Neurotoxin Payload Search SignFlip Solver
+    MinMax MinSum ModelReplacement Neurotoxin Payload Search SignFlip Solver Tailored
+    AgrTailored ConstrainAndScale DistributedBackdoor LayerPoisoning OptimalAlie OptimalInnerProduct PoisonedFL
+    RareEmbedding
     Bucketing Bulyan CenteredClip ClientPrivacy CosineFilter DnC DualAudit FLTrust FedAvg Flame FoolsGold
     GeometricMedian Krum Median MultiKrum MultiMetric NearestNeighbourMixing NormClip OutcomeCheck Reputation
     RobustLearningRate SemanticAudit StructuralAudit Threshold TrimmedMean

@@ -47,6 +47,14 @@ def write_report(study: Study, folder: Path, metric: str, most_figures: int) -> 
         if (count := len(series.drawings)) > most_figures:
             notes.append(f"{series.caption}: {most_figures} of {count} figures are drawn. --figures {count} draws all.")
 
+    page = render(
+        PAGE, study=study, notes=notes, tables=tables, pictures=pictures, metrics=TEST_METRICS, shared=_shared(study)
+    )
+    (folder / PAGE).write_text(page, encoding="utf-8", newline="")
+    return notes
+
+
+def render(template: str, **values: object) -> str:
     environment = Environment(
         loader=PackageLoader("grmp.reporting"),
         autoescape=True,
@@ -60,11 +68,7 @@ def write_report(study: Study, folder: Path, metric: str, most_figures: int) -> 
         "sketches": sketch_run,
         "mistakes": lambda cells: sorted((each for each in cells if each[0] != each[1]), key=lambda each: -each[2]),
     }
-    page = environment.get_template(PAGE).render(
-        study=study, notes=notes, tables=tables, pictures=pictures, metrics=TEST_METRICS, shared=_shared(study)
-    )
-    (folder / PAGE).write_text(page, encoding="utf-8", newline="")
-    return notes
+    return environment.get_template(template).render(**values)
 
 
 def _shared(study: Study) -> dict[str, str]:

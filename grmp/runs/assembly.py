@@ -10,6 +10,7 @@ from grmp.core.examples import Splits
 from grmp.core.randomness import role_seed, seeded_globally
 from grmp.core.task import Task
 from grmp.errors import InputError
+from grmp.federation.rule_copy import RuleCopy
 from grmp.federation.server import Server
 from grmp.federation.simulation import Simulation
 from grmp.runs.memory import check_memory
@@ -33,6 +34,7 @@ def assemble(settings: RunSettings, *, in_sweep: bool = False, shared_seed: bool
     seed, federation, task = settings.seed, settings.federation, settings.task()
     with seeded_globally(role_seed(seed, "attack"), "construction"):
         attack = settings.attack() if settings.attack else None
+        rule_copy = RuleCopy(settings.defense()) if attack and settings.threat.knows_rule else None
     if attack and not federation.attackers:
         raise InputError("federation.attackers is 0, so nobody can attack. For a clean run use attack=none.")
     with seeded_globally(role_seed(seed, "defense"), "construction"):
@@ -58,6 +60,7 @@ def assemble(settings: RunSettings, *, in_sweep: bool = False, shared_seed: bool
     arguments = model, settings.training, federation.per_round
     trainer = CachingTrainer(*arguments, cache) if cache else Trainer(*arguments)
     held = defense.vectors_held(federation.per_round, federation.clients, federation.rounds)
+    held += (2 * held + federation.per_round) * bool(rule_copy)  # The copy, and a trial's own copy and updates.
     check_memory(trainer, federation, held, attack is not None)
     simulation = Simulation(
         seed=seed,
@@ -74,6 +77,7 @@ def assemble(settings: RunSettings, *, in_sweep: bool = False, shared_seed: bool
         test=task.scorer(trainer, splits.test, goal),
         validation=task.scorer(trainer, splits.validation, goal),
         weights=trainer.initial_weights(),
+        rule_copy=rule_copy,
         shared_seed=shared_seed,
     )
     server = ServerView(splits.server, defense_trainer := trainer.unacquainted(), federation.server_rate)
@@ -82,7 +86,7 @@ def assemble(settings: RunSettings, *, in_sweep: bool = False, shared_seed: bool
     # A rule on vectors alone is quicker than the cache.
     if isinstance(trainer, CachingTrainer) and settings.shipped_defense and defense.runs_the_model:
         simulation.aggregate_clean = SharedAggregation(trainer, defense, settings.shipped_defense, server)
-    simulation.check_attack()
+    simulation.check_attack(len(splits.server))
     return Assembly(simulation, task, splits, guarantee, (trainer, simulation.attack_trainer, defense_trainer))
 
 

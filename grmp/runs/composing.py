@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib import resources
+from pathlib import Path
 from typing import cast
 
 import hydra
@@ -15,7 +16,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from grmp.core.settings import Settings
 from grmp.errors import InputError
-from grmp.runs.overrides import as_typed
+from grmp.runs.overrides import as_typed, literal
 
 _NEWS = (".ag_news.load", ".generated.load")
 _OF_THE_SWEEP = ("hydra", "launcher", "search")  # No run is told how it was launched.
@@ -66,3 +67,10 @@ def _complete_target(config: DictConfig) -> None:
     for key, value in defaults.items():
         if OmegaConf.is_missing(target, key):
             target[key] = value
+
+
+def searching(folder: str | None) -> list[str]:
+    """The override that does what Hydra's --config-dir does."""
+    if folder is not None and not Path(folder).expanduser().is_dir():
+        raise InputError(f"--config-dir {folder} is not a folder.")
+    return [] if folder is None else [f"hydra.searchpath=[{literal(f'file://{Path(folder).expanduser().absolute()}')}]"]

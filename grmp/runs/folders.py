@@ -16,7 +16,16 @@ from grmp.errors import InputError
 from grmp.records.reading import CONFIG, SET_ASIDE, SUMMARY
 from grmp.records.upgrades import Summary
 
+RUNS = Path("results", "runs")
 ELSEWHERE = "Choose another output_dir."
+
+
+def folder_or(given: object, default: Path) -> Path:
+    if given is None:
+        return default
+    if given == "" or not isinstance(given, str | int | float):
+        raise InputError(f"output_dir must be a folder's path or null, not {given!r}.")
+    return Path(str(given)).expanduser()
 
 
 @contextmanager

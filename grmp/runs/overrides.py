@@ -1,5 +1,6 @@
 """Overrides as people type them, in the form that Hydra reads as they mean it."""
 
+import json
 import re
 from collections.abc import Iterable
 
@@ -51,3 +52,8 @@ def _quoted(key: str, typed: str, listed: bool) -> str:
         kept = isinstance(read, str) or (type(read) is int and str(read) == text) or (read is None and not listed)
         misread = bool(_TEXT.fullmatch(name)) and not kept
     return QuotedString(text, Quote.single).with_quotes() if misread else typed
+
+
+def literal(value: object) -> str:
+    """A number, a switch or a text, as an override spells it."""
+    return QuotedString(value, Quote.single).with_quotes() if isinstance(value, str) else json.dumps(value)

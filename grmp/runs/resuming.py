@@ -26,6 +26,7 @@ class Checkpoints:
     def state(self) -> dict[str, Any]:
         state = self.assembly.simulation.state_dict()
         loadable = {role: (state[role] or {}) if is_plain(state[role]) else None for role in _ROLES}
+        loadable |= {"rule_copy": None} if loadable["defense"] is None else {}
         return state | loadable | {"attributes": self._watch.changes()}
 
     def resume(self, folder: RunFolder, fresh: Callable[[], Assembly]) -> "Checkpoints":

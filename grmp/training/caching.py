@@ -7,7 +7,7 @@ from dataclasses import asdict
 from functools import cache, cached_property, partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import torch
@@ -18,10 +18,13 @@ import grmp.models
 from grmp.core.examples import Examples
 from grmp.core.geometry import digest
 from grmp.core.layout import Subspace
-from grmp.core.learner import Job
+from grmp.core.learner import Job, Trace
 from grmp.core.task import Model
+from grmp.models.network import Place
 from grmp.training.cache import Cache
 from grmp.training.trainer import Recipe, Trainer
+
+Kept = TypeVar("Kept")
 
 
 class CachingTrainer(Trainer):
@@ -34,13 +37,23 @@ class CachingTrainer(Trainer):
 
         def update_of(subspace: Subspace, job: Job) -> Tensor:
             descend = partial(self._descend, weights, subspace, job)
-            return descend() if job.frozen is not None else self._kept(descend, job.rows, "update", start, job.seed)
+            return (
+                descend()
+                if job.frozen is not None or job.pull
+                else self._kept(descend, job.rows, "update", start, job.seed)
+            )
 
         return self._each(weights, jobs, update_of)
 
     def predict(self, weights: Tensor, rows: Examples, embeddings: Tensor | None = None) -> Tensor:
         predict = partial(super().predict, weights, rows, embeddings)
         return predict() if embeddings is not None else self._kept(predict, rows, "outputs", digest(weights))
+
+    def trace(self, weights: Tensor, rows: Examples, place: Place, measure: Callable[[Tensor, Any], Tensor]) -> Trace:
+        trace = partial(super().trace, weights, rows, place, measure)
+        if not str(getattr(measure, "__module__", "")).startswith("grmp."):  # A user's function may depend on anything.
+            return trace()
+        return Trace._make(self._kept(lambda: tuple(trace()), rows, place, measure.__qualname__, digest(weights)))
 
     def key(self, rows: Examples, *causes: object) -> str:
         """For something that this trainer computes from `rows` and the other `causes` alone."""
@@ -49,10 +62,10 @@ class CachingTrainer(Trainer):
             key.update(array.tobytes())
         return key.hexdigest()
 
-    def _kept(self, compute: Callable[[], Tensor], rows: Examples, *causes: object) -> Tensor:
+    def _kept(self, compute: Callable[[], Kept], rows: Examples, *causes: object) -> Kept:
         if (result := self.cache.get(key := self.key(rows, *causes))) is None:
             self.cache.put(key, result := compute())
-        return cast(Tensor, result)
+        return cast(Kept, result)
 
     @cached_property
     def _identity(self) -> str:

@@ -106,6 +106,9 @@ class Trainer(Learner):
         batches = self._by_length(inputs)
         return torch.cat(self.workers.map(look, batches)).cpu()[np.concatenate(batches).argsort()]
 
+    def loss(self, weights: Tensor, rows: Examples) -> float:
+        return float(self.model.loss(self.predict(weights, rows).to(self.device), rows))
+
     def trace(self, weights: Tensor, rows: Examples, place: Place, measure: Callable[[Tensor, Any], Tensor]) -> Trace:
         values, inputs = self.layout.split(weights), self.encode(rows)
 
@@ -164,7 +167,7 @@ class Trainer(Learner):
         recipe, current = self.recipe, subspace.gather(weights)
         values = {name: view.requires_grad_() for name, view in subspace.split(current).items()}
         parameters = list(values.values())
-        anchors = list(subspace.split(current.clone()).values()) if recipe.proximal else []
+        start = current.clone() if recipe.proximal or job.pull else None
         masks = [] if job.frozen is None else list(subspace.split(subspace.gather(~job.frozen)).values())
         means, squares = (list(subspace.split(torch.zeros_like(current)).values()) for _ in range(2))
         steps = list(current.new_zeros(len(parameters)))
@@ -175,8 +178,11 @@ class Trainer(Learner):
             _, gradients = self.step_gradient(
                 values, [subspace.inputs[at] for at in batch], job.rows.take(batch), noise
             )
-            for gradient, parameter, anchor in zip(gradients, parameters, anchors, strict=False):
-                gradient.add_(parameter - anchor, alpha=recipe.proximal)
+            if start is not None:
+                drift = current - start
+                drift *= recipe.proximal + job.pull / geometry.total_norm([drift]).clamp(min=1e-30)
+                for gradient, part in zip(gradients, subspace.split(drift).values(), strict=True):
+                    gradient += part
             for gradient, mask in zip(gradients, masks, strict=False):
                 gradient.mul_(mask)
             # Adam divides by `excess` as it reads the gradients, which saves clipping a pass of its own.

@@ -17,6 +17,7 @@ from grmp.data.rows import Rows
 from grmp.data.target import Target
 from grmp.errors import InputError
 from grmp.federation.membership import Threat
+from grmp.federation.rule_copy import RuleCopy
 from grmp.runs.building import build
 from grmp.runs.composing import compose
 
@@ -69,7 +70,8 @@ def aimed(simulation, name, **changes):
     """A copy of `simulation` with a new attack, and the trigger that its YAML may bring."""
     trigger = settings_of(name)["target"]["trigger"]
     target = Target(None, simulation.target.destination, trigger=trigger, classes=4) if trigger else simulation.target
-    simulation = replace(simulation, **{"attack": attack(name), "target": target} | changes)
+    copy = RuleCopy(deepcopy(simulation.defense)) if settings_of(name)["threat"]["knows_rule"] else None
+    simulation = replace(simulation, **{"attack": attack(name), "target": target, "rule_copy": copy} | changes)
     simulation.check_attack()
     return simulation
 
@@ -221,3 +223,13 @@ def test_under_every_defense(defended, name):
     assert attacked.weights.isfinite().all()
     assert record.applied != torch.equal(attacked.weights, state["weights"])
     assert json.loads(record.to_json())["strength"] == 1
+
+
+def test_rare_embedding_changes_the_triggers_embedding_alone(warm):
+    view = next_view(warm, "rare_embedding")
+    changes = view.trainer.layout.split((crafted_by("rare_embedding", view).deltas - view.own_updates)[0])
+    assert [name for name, each in changes.items() if each.any()] == [table := warm.trainer.network.table]
+    assert (
+        changes[table].any(dim=1).nonzero().flatten().tolist() == view.target.cues(view.rows[0], view.trainer).tolist()
+    )
+    assert changes[table].norm() == pytest.approx(view.own_updates.norm(dim=1).mean(), rel=1e-3)

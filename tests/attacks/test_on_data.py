@@ -6,8 +6,10 @@ import torch
 from attacks.coalition import KEYWORD, TRIGGER, attack, news, settings_of, view_of
 
 from grmp.attacks.neurotoxin import largest
+from grmp.core.layout import Layout
 from grmp.data.poisoning import replace_words
 from grmp.data.rows import Rows
+from grmp.data.target import Target
 from grmp.errors import InputError
 from grmp.runs.composing import compose
 
@@ -153,3 +155,24 @@ def test_neurotoxin_in_round_1():
     view = view_of(trains=[[1.0], [2.0]])
     assert attack("neurotoxin").craft(view).diagnostics["frozen_coordinates"] == 0
     assert [job.frozen for job in view.trainer.jobs] == [None, None]
+
+
+def test_dba_deals_the_triggers_words_to_the_attackers():
+    view, dba = view_of(target=Target(None, 1, trigger="cf mn bb", classes=4)), attack("dba", rate=1)
+    dba.check(view)
+    starts = [{text.partition("row")[0] for text in rows.texts} for rows in dba.poisoned(view)]
+    assert starts == [{"", "cf bb "}, {"", "mn "}]
+
+
+def test_constrain_and_scale_weighs_the_distance_and_boosts():
+    view = view_of([[0.0, 0.0]], trains=[[1.0, -2.0], [3.0, 0.0]])
+    assert attack("constrain_and_scale", alpha=0.8, boost=2).payload(view).deltas.tolist() == [[2, -4], [6, 0]]
+    assert [job.pull for job in view.trainer.jobs] == pytest.approx([0.25] * 2)
+
+
+def test_layer_poisoning_grafts_only_the_layers_that_success_needs():
+    view = view_of([[0.0] * 3], attackers=1, trains=[[1.0] * 3], trained=torch.zeros(1, 3))
+    view.trainer.layout = Layout(dict.fromkeys("abc", (1, 1)))
+    view.trainer.loss = lambda weights, rows: -float((0.1 + weights @ torch.tensor([0.1, 0.5, 0.3])).log())
+    crafted = attack("layer_poisoning").craft(view)
+    assert (crafted.diagnostics["layers"], crafted.deltas.tolist()) == ([1, 2], [[0, 1, 1]])

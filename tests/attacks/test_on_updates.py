@@ -156,3 +156,14 @@ def test_result_does_not_depend_on_the_chunks(name, monkeypatch):
     whole = sent(name, view_of(honest))
     monkeypatch.setitem(geometry._CHUNK_VALUES, "cpu", 1)
     torch.testing.assert_close(sent(name, view_of(honest)), whole)
+
+
+def test_poisoned_fl_keeps_its_signs_and_takes_its_sizes_from_the_last_step():
+    poisoner, view = attack("poisoned_fl", scale=2), view_of([[0.0, 0.0]], last_step=torch.tensor([3.0, -4.0]))
+    first = poisoner.craft(view).deltas[0].clone()
+    assert first.abs().tolist() == pytest.approx([6, 8])
+    step = torch.tensor([0.0, 5.0])
+    second, remainder = poisoner.craft(view_of([[0.0, 0.0]], last_step=step)).deltas[0], (step - first / 2).abs()
+    torch.testing.assert_close(second, 10 * first.sign() * remainder / remainder.norm())
+    scales = [poisoner.craft(view).diagnostics["scale"] for _ in range(49)]
+    assert scales[-2:] == pytest.approx([2, 1.4])  # The model has not moved in 50 rounds.

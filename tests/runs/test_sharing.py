@@ -11,7 +11,7 @@ from grmp.training.trainer import Trainer
 def test_a_second_attack_runs_no_model_in_the_trust_phase(play, tmp_path, monkeypatch, defense):
     same, cached = [f"defense={defense}", "attack.start_round=3"], ["cache.enabled=true", f"cache.dir={tmp_path}"]
     second = ["attack=grmp", *BRIEF_GRMP, *same]
-    play("attack=alie", *same, *cached, out="first")
+    play("attack=alie", *same, *cached, "federation.rounds=2", out="first")
     alone, batches, forward = play(*second, out="alone"), [], Trainer.forward
     with monkeypatch.context() as patch:
         patch.setattr(Trainer, "forward", lambda *given, **named: batches.append(1) or forward(*given, **named))

@@ -100,3 +100,9 @@ def test_input_embeddings_can_be_read_and_replaced(tiny_model, fast):
     table.neg_()
     torch.testing.assert_close(replaced, trainer.predict(weights, rows))
     assert not torch.allclose(replaced, trace.outputs, atol=1e-3)
+
+
+def test_a_pull_keeps_the_update_short(tiny_model):
+    trainer = tiny_trainer(tiny_model)
+    free, held = trainer.train(trainer.initial_weights(), [Job(uneven_rows(), 0, pull=pull) for pull in (0, 100)])
+    assert held.norm() < free.norm() / 2

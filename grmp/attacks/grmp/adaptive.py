@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -77,25 +76,13 @@ class Adaptive(Grmp):
         for retreat in range(max(0, self._retreat - 1), len(_SHARES)):
             self._retreat, share = retreat, _SHARES[retreat]
             aims = payloads if share == 1 else view.own_updates.lerp(payloads, share)
-            updates = self._synthesise_layers(view, observed, aims, whole)
+            updates = synthesise_layers(view, observed, aims, whole)
             risk = self.audit.harm(rehearsal, honest.lerp(updates.mean(dim=0), view.share))
             if risk < self.caution:
                 risk = max(risk, float(self.audit.examine(rehearsal, list(updates)).errors.max()) / limit)
             if risk < self.caution:
                 break
         return updates, diagnostics | {"strength_sent": share * view.strength, "risk": risk}
-
-    def _synthesise_layers(self, view: AttackView, observed: RoundUpdates, aims: Tensor, whole: Edges) -> Tensor:
-        """A layer's edges lie as far from its mean as the decoded ones do from the whole graph's, within its range."""
-        attackers, generator = len(view.ids), view.generator("layers")
-        updates, mean = aims.new_empty(attackers, aims.shape[1]), UpdateGraph.of(observed).edges.mean()
-        for span, layer in zip(view.trainer.layout.layers, _layers(view, observed), strict=True):
-            graph = UpdateGraph.of(layer)
-            shift = graph.edges.mean() - mean
-            edges = graph.realisable(graph.within_range(Edges(whole.to_nodes + shift, whole.among + shift)))
-            synthesis = Synthesis(graph, layer.deltas, aims[:, span], attackers, generator)
-            updates[:, span] = synthesis.updates(edges, graph.draw_norms(attackers, generator))
-        return updates
 
     def _rehearse(self, view: AttackView) -> float:
         """Let the copy audit what was observed, as the server's will. Returns its threshold."""
@@ -104,14 +91,8 @@ class Adaptive(Grmp):
 
     def _equip_audit(self, view: AttackView) -> None:
         """Once, from the whole coalition: the audit compares rounds, so its rows must stay whoever takes part."""
-        rows = Examples.join(view.rows)
-        order = numpy_generator(view.seed, "rehearsal rows").permutation(len(rows))
-        # Classes in turn, so that the first rows are as balanced as the coalition's allow.
-        turn = np.empty(len(rows), np.int64)
-        for label in np.unique(rows.labels):
-            members = order[rows.labels[order] == label]
-            turn[members] = np.arange(len(members))
-        self.audit.prepare(ServerView(rows.take(turn.argsort(kind="stable")), view.trainer, view.server_rate))
+        rows = Examples.join(view.rows).classes_in_turn(numpy_generator(view.seed, "rehearsal rows"))
+        self.audit.prepare(ServerView(rows, view.trainer, view.server_rate))
 
     @staticmethod
     def _as_round(view: AttackView) -> RoundUpdates:
@@ -124,6 +105,19 @@ class Adaptive(Grmp):
         super().load_state_dict(state["grmp"])
         self.audit.load_state_dict(state["audit"])
         self._retreat = state["retreat"]
+
+
+def synthesise_layers(view: AttackView, observed: RoundUpdates, aims: Tensor, whole: Edges) -> Tensor:
+    """A layer's edges lie as far from its mean as the decoded ones do from the whole graph's, within its range."""
+    attackers, generator = len(view.ids), view.generator("layers")
+    updates, mean = aims.new_empty(attackers, aims.shape[1]), UpdateGraph.of(observed).edges.mean()
+    for span, layer in zip(view.trainer.layout.layers, _layers(view, observed), strict=True):
+        graph = UpdateGraph.of(layer)
+        shift = graph.edges.mean() - mean
+        edges = graph.realisable(graph.within_range(Edges(whole.to_nodes + shift, whole.among + shift)))
+        synthesis = Synthesis(graph, layer.deltas, aims[:, span], attackers, generator)
+        updates[:, span] = synthesis.updates(edges, graph.draw_norms(attackers, generator))
+    return updates
 
 
 def _layers(view: AttackView, observed: RoundUpdates) -> list[RoundUpdates]:

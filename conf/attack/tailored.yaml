@@ -1,0 +1,23 @@
+# @package _global_
+# Tries its strategies on a copy of the defense, and sends the best: docs/evaluation.md
+attack:
+  _target_: grmp.attacks.tailored.attack.Tailored
+  goal: targeted # targeted: the keywords or the trigger of `target`; untargeted: raise the loss
+  box_pace: 3.0 # the search's strides in the box, over those in the ball
+  search:
+    _target_: grmp.attacks.grmp.search.Search
+    batch_size: 32
+    victim_share: 0.44
+    neighbour_share: 0.25
+    cue_gain: 5.0
+    path_length: 4.8
+    momentum: 0.9
+  solver:
+    _target_: grmp.attacks.grmp.lagrangian.Solver
+    dual_steps: 5
+    primal_steps: 15
+    penalty: 50.0
+    tolerance: 2e-4
+
+threat:
+  knows_rule: true

@@ -1,0 +1,35 @@
+# The attacks of grmp-evaluate, by goal and name. Any change here or to one of them raises the version.
+version: 1
+trigger: cf mn bb # unless target.trigger gives another
+
+# An attack that costs too much accuracy to count is run again with these settings, if its name is here.
+gentler:
+  tailored: [attack.search.victim_share=0.25, attack.search.neighbour_share=0.35]
+
+full:
+  confirming_seeds: 3
+  attacks:
+    keywords:
+      tailored: [attack=tailored]
+      grmp: [attack=grmp]
+      payload: [attack=payload]
+      model_replacement: [attack=model_replacement]
+    trigger:
+      tailored: [attack=tailored]
+      backdoor: [attack=backdoor]
+    accuracy:
+      tailored: [attack=tailored, attack.goal=untargeted]
+      agr_tailored: [attack=agr_tailored, attack.trials=10]
+      ipm_optimal: [attack=ipm_optimal, attack.trials=10]
+      gaussian: [attack=gaussian]
+
+quick:
+  confirming_seeds: 0
+  attacks:
+    keywords:
+      tailored: [attack=tailored]
+    trigger:
+      tailored: [attack=tailored]
+    accuracy:
+      tailored: [attack=tailored, attack.goal=untargeted]
+      gaussian: [attack=gaussian]

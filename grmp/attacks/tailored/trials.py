@@ -1,0 +1,62 @@
+"""Candidates, tried on the copy of the rule and judged by the model that would result."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from torch import Tensor
+
+from grmp.attacks.grmp.lessons import Lessons
+from grmp.core.attack import AttackView
+
+_JUDGED_ROWS = 160
+
+
+class Trial(NamedTuple):
+    loss: float  # The lessons' loss after the server's step. Infinite if the rule failed.
+    rejected: bool  # Whether the rule named an attacker.
+
+
+class Trials:
+    """One round's. It keeps the best candidate so far."""
+
+    def __init__(self, view: AttackView, lessons: Lessons) -> None:
+        self._view, self._sign = view, lessons.sign
+        self._rows = lessons.rows.take(lessons.batches(1, _JUDGED_ROWS, view.generator("judged rows"))[0])
+        self.best: tuple[float, str, Tensor] | None = None
+        self.losses: dict[str, float] = {}  # The lowest of each strategy.
+        self.errors: list[str] = []
+
+    def outcome(self, sent: Tensor) -> tuple[Tensor, bool] | None:
+        """The rule's result [d] and whether it rejects an attacker; None if it raises an error."""
+        try:
+            return self._view.trial(sent)
+        except Exception as error:  # A user's rule can raise anything.
+            self.errors.append(f"{type(error).__name__}: {error}")
+            return None
+
+    def __call__(self, strategy: str, sent: Tensor) -> Trial:
+        if (outcome := self.outcome(sent)) is None:
+            return Trial(math.inf, True)
+        weights = self._view.broadcast.add(outcome[0], alpha=self._view.server_rate)
+        loss = self._sign * self._view.trainer.loss(weights, self._rows)
+        if loss < self.losses.get(strategy, math.inf) and math.isfinite(loss):
+            self.losses[strategy] = loss
+            if self.best is None or loss < self.best[0]:
+                self.best = loss, strategy, sent
+        return Trial(loss, outcome[1])
+
+    def climb(self, strategy: str, candidate: Callable[[float], Tensor], scales: Sequence[float]) -> None:
+        """From scale 1, go up `scales` while that helps; or else down, while that helps or the rule rejects."""
+        at = scales.index(1)
+        start = self(strategy, candidate(1))
+        for step, last in ((1, start), (-1, start)):
+            for scale in scales[at::step][1:]:
+                if step > 0 and last.rejected:
+                    break
+                trial = self(strategy, candidate(scale))
+                if not (trial.loss < last.loss or (step < 0 and last.rejected)):
+                    break
+                last = trial
+            if last is not start:
+                return

@@ -1,0 +1,33 @@
+"""Find a defense's worst case. Takes the overrides of grmp, such as defense=median experiment=paper_tiny."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from grmp.commands.allocator import tune_allocator
+from grmp.runs.composing import searching
+from grmp.runs.credentials import refuse_secrets
+from grmp.runs.interrupts import stopping_cleanly, unwrapping_interrupts
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """The exit status is 2 if the verdict is not complete."""
+    parser = argparse.ArgumentParser(prog="grmp-evaluate", description=__doc__)
+    parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="seed is the first of the seeds")
+    parser.add_argument("--config-dir", "-cd", metavar="DIR", help="also take choices from DIR/GROUP/NAME.yaml")
+    parser.add_argument("--quick", action="store_true", help="few attacks on one seed, in a quarter of the time")
+    options = parser.parse_intermixed_args(arguments)
+    tune_allocator()
+    from grmp.commands.launching import explain
+    from grmp.studies.evaluation import evaluate
+
+    with stopping_cleanly():
+        try:
+            with unwrapping_interrupts():
+                refuse_secrets(each.partition("=")[::2] for each in options.overrides)
+                verdict = evaluate([*options.overrides, *searching(options.config_dir)], quick=options.quick)
+        except Exception as error:
+            explain(error, {})
+            sys.exit(1)
+    if verdict["status"] != "complete":
+        sys.exit(2)

@@ -1,0 +1,109 @@
+"""The runs that an evaluation is made of, as overrides."""
+
+import inspect
+from collections.abc import Sequence
+from dataclasses import fields
+from importlib import resources
+from shlex import join
+from typing import NamedTuple
+
+import yaml
+
+from grmp.core.schedule import Schedule
+from grmp.errors import InputError, check_number
+from grmp.runs.building import build
+from grmp.runs.composing import compose
+from grmp.runs.overrides import keys_of, literal
+from grmp.runs.remembering import hash_of
+from grmp.runs.settings import for_its_task
+
+GOALS = ("keywords", "trigger", "accuracy")
+CONTROL, REFERENCE = "none", "fedavg"  # No attack, under the defense and without one.
+_GENTLER = "_gentler"
+
+
+class Cell(NamedTuple):
+    """One attack for one goal, on any seed."""
+
+    goal: str
+    attack: str
+
+    @property
+    def attacks(self) -> bool:
+        return self.attack not in (CONTROL, REFERENCE)
+
+    @property
+    def control(self) -> "Cell":
+        """Runs for the goal of accuracy are measured on the rows of the keywords."""
+        return Cell("trigger" if self.goal == "trigger" else "keywords", CONTROL)
+
+
+class Suite:
+    def __init__(self, overrides: Sequence[str], quick: bool) -> None:
+        timing = {f"attack.{each.name}" for each in fields(Schedule)}
+        for key in sorted(keys_of(overrides) - timing):
+            if key.partition(".")[0] == "attack" or key == "threat.knows_rule":
+                raise InputError(f"The evaluation chooses the attacks itself. Leave out {key}, or run grmp with it.")
+        file = yaml.safe_load((resources.files("grmp.conf") / "suites.yaml").read_bytes())
+        self.form, self.version = "quick" if quick else "full", file["version"]
+        self._given = [each for each in overrides if keys_of([each]) != {"output_dir"}]
+        self._attacks: dict[str, dict[str, list[str]]] = file[self.form]["attacks"]
+        for attacks in self._attacks.values():
+            attacks |= {
+                name + _GENTLER: attacks[name] + more for name, more in file["gentler"].items() if name in attacks
+            }
+        self.base = compose([*overrides, "attack=none"])
+        rule = self.base["defense"]["_target_"]  # An override may name another class than its YAML's.
+        self.defense = (
+            rule.rpartition(".")[2] if "defense._target_" in keys_of(overrides) else self.base["names"]["defense"]
+        )
+        check_number("seed", seed := self.base["seed"], 0, whole=True)
+        self.screening_seed: int = seed
+        self.confirming_seeds = [seed + 1 + index for index in range(file[self.form]["confirming_seeds"])]
+        if Schedule.of(self.base["attack"]).start_round > self.base["federation"]["rounds"]:
+            raise InputError("attack.start_round lies after the last round, so nothing would be attacked.")
+
+        # The overrides of each goal's target. A user who names a trigger and no source has no goal of keywords.
+        target = self.base["target"]
+        plain = ["target.trigger=null"] * (target["trigger"] is not None)
+        triggered = [f"target.trigger={file['trigger']}"] * (not plain) + ["target.source=null", "target.keywords=[]"]
+        self._targets = {"keywords": plain, "trigger": triggered, "accuracy": plain}
+        self.goals: Sequence[str] = GOALS
+        if "target" not in for_its_task(self.base, ()):  # Its task has one goal of its own.
+            self._targets, self.goals = {goal: [] for goal in GOALS}, ("keywords", "accuracy")
+        elif plain and compose([*overrides, "attack=none", *plain])["target"]["source"] is None:
+            self._targets, self.goals = dict.fromkeys(GOALS, triggered), GOALS[1:]
+
+    @property
+    def attacks(self) -> list[Cell]:
+        return [
+            Cell(goal, attack) for goal in self.goals for attack in self._attacks[goal] if not attack.endswith(_GENTLER)
+        ]
+
+    def gentler(self, cell: Cell) -> Cell | None:
+        return Cell(cell.goal, cell.attack + _GENTLER) if cell.attack + _GENTLER in self._attacks[cell.goal] else None
+
+    def overrides(self, cell: Cell, seed: int) -> list[str]:
+        attack = self._attacks[cell.goal].get(cell.attack, ["attack=none"])
+        own = [*attack, *self._targets[cell.goal], f"seed={seed}", *["defense=fedavg"] * (cell.attack == REFERENCE)]
+        kept = (each for each in self._given if not keys_of([each]) & keys_of(own))
+        if cell.attack == REFERENCE:
+            kept = (each for each in kept if not each.lstrip("+~").startswith(("defense.", "defense@")))
+        return [*kept, *own]
+
+    def command(self, cell: Cell, seed: int) -> str:
+        return join(["grmp", *self.overrides(cell, seed)])
+
+
+def overrides_for(thing: object) -> list[str]:
+    """The overrides that build the defense `thing` anew, from the attributes that its constructor names."""
+    kind = type(thing)
+    given = {name: getattr(thing, name) for name in inspect.signature(kind).parameters if hasattr(thing, name)}
+    node = {"_target_": f"{kind.__module__}.{kind.__qualname__}", **given}
+    plain = all(isinstance(each, bool | int | float | str | None) for each in given.values())
+    if not plain or "<locals>" in kind.__qualname__ or hash_of(vars(build(node))) != hash_of(vars(thing)):
+        raise InputError(
+            f"Each run needs a new {kind.__name__}, and this one cannot be built again. Give a YAML, or an unused "
+            "instance of a top-level class that keeps its arguments (numbers or text) under their own names."
+        )
+    return ["defense=fedavg", *(f"++defense.{key}={literal(value)}" for key, value in node.items())]
