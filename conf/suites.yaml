@@ -2,9 +2,10 @@
 version: 1
 trigger: cf mn bb # unless target.trigger gives another
 
-# An attack that costs too much accuracy to count is run again with these settings, if its name is here.
+# A `tailored` that costs too much accuracy to count is run again with these settings, in turn.
 gentler:
-  tailored: [attack.search.victim_share=0.25, attack.search.neighbour_share=0.35]
+  tailored_gentler: [attack.search.victim_share=0.25, attack.search.neighbour_share=0.35]
+  tailored_gentlest: [attack.search.victim_share=0.12, attack.search.neighbour_share=0.35]
 
 full:
   confirming_seeds: 3

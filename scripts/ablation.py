@@ -1,6 +1,7 @@
 """Draw the ablation's figure, and print the tables of it that docs/ablation.md holds."""
 
 import argparse
+from itertools import product
 from pathlib import Path
 from statistics import fmean
 
@@ -18,7 +19,7 @@ from grmp.reporting.metric_names import METRICS, Metric
 from grmp.reporting.study_tables import cell_parts
 from grmp.reporting.tables import Table
 
-DEFENSE = "flame"
+DEFENSES = {"flame": "FLAME", "flame, clusters=updates": "FLAME on updates"}
 STRAY, TOLERANCE = Metric("Stray edges"), 1e-3  # GRMP puts edges on the very ends of the range.
 PARTITIONS = {IID: "IID", SKEWED: "Dirichlet 0.5"}
 VARIANTS = {
@@ -49,10 +50,11 @@ def stray_edges(variant: Condition) -> str:
     return STRAY.interval(mean_interval(fmean(map(stray_share, records)) for records in rounds))
 
 
-def stages(results: Results, context: str) -> Table:
-    whole, rows = results[Label(context, "grmp", DEFENSE)], []
+def stages(results: Results, context: str, defense: str) -> Table:
+    whole, rows = results[Label(context, "grmp", defense)], []
     for attack, title in VARIANTS.items():
-        variant = results[Label(context, attack, DEFENSE)]
+        if (variant := results.get(Label(context, attack, defense))) is None:
+            continue
         metrics = ("mean_asr", "attacker_recall", "mean_non_target_accuracy")
         asr, rejected, accuracy = (cell_parts(variant, metric)[0] for metric in metrics)
         difference = "" if variant is whole else METRICS["mean_asr"].interval(change(variant, whole))
@@ -62,18 +64,24 @@ def stages(results: Results, context: str) -> Table:
 
 
 def figure(results: Results) -> Figure:
-    drawing = style.new_figure(7.4, 3.6, note="Under FLAME. A ring for each seed; the mean with its 95% interval")
-    panels = drawing.subplots(1, len(PARTITIONS), sharex=True, sharey=True)
-    for axes, (context, title) in zip(panels, PARTITIONS.items(), strict=True):
+    drawing = style.new_figure(7.4, 6.4, note="A ring for each seed; the mean with its 95% interval")
+    panels = drawing.subplots(len(DEFENSES), len(PARTITIONS), sharex=True, sharey=True).ravel()
+    for axes, (defense, context) in zip(panels, product(DEFENSES, PARTITIONS), strict=True):
         for row, attack in enumerate(VARIANTS):
-            values = results[Label(context, attack, DEFENSE)].values("mean_asr")
+            if (variant := results.get(Label(context, attack, defense))) is None:
+                axes.text(0.5, row, "not run", color=style.GREY, fontsize=8, ha="center", va="center")
+                continue
+            values = variant.values("mean_asr")
             mean, low, high = mean_interval(values)
             axes.plot(values, [row + 0.22] * len(values), "o", color=style.GREY, mfc="none", markersize=4)
             axes.plot([max(low, 0), min(high, 1)], [row, row], color=style.ATTACKER)
             axes.plot(mean, row, "D", color=style.ATTACKER, markersize=5)
-        axes.set(title=title, xlabel=METRICS["mean_asr"].title, xlim=(-0.03, 1.03))
+        axes.set(
+            title=f"{DEFENSES[defense]}, {PARTITIONS[context]}", xlabel=METRICS["mean_asr"].title, xlim=(-0.03, 1.03)
+        )
         axes.xaxis.set_major_formatter(style.as_percent)
         style.tidy(axes)
+        axes.label_outer()
     panels[0].set_yticks(range(len(VARIANTS)), VARIANTS.values())
     panels[0].invert_yaxis()
     return drawing
@@ -85,8 +93,8 @@ def main() -> None:
     folder = parser.parse_args().folder
     results = conditions(folder / "runs")
     style.save(figure(results), folder / FIGURES / "stages")
-    for context in PARTITIONS:
-        print(stages(results, context).markdown())
+    for defense, context in product(DEFENSES, PARTITIONS):
+        print(stages(results, context, defense).markdown())
 
 
 if __name__ == "__main__":

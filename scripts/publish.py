@@ -16,7 +16,7 @@ from grmp.reporting.discovery import find_runs
 from grmp.reporting.metric_names import METRICS
 from grmp.reporting.study_tables import cell_parts
 from grmp.reporting.tables import Cell, Table
-from grmp.runs.composing import compose
+from grmp.runs.composing import compose, searching
 
 GROUPS = ("attack", "defense", "partition")
 WHERE_ROWS_LIE = ("data.path", "data.test_split_only")
@@ -59,7 +59,7 @@ def _cell(run: Run) -> frozenset[tuple[str, object]]:
 @cache
 def _defaults(*choices: str) -> Flat:
     # A backdoor and its control belong under one heading, though only one of them has its trigger by default.
-    return flat_settings(compose([*choices, "target.trigger=null"]))
+    return flat_settings(compose([*choices, "target.trigger=null", *searching(str(Path(__file__).with_name("conf")))]))
 
 
 def label(condition: Condition) -> Label:

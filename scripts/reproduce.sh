@@ -5,7 +5,7 @@
 #   scripts/reproduce.sh audits data.path=test.csv        the same rows from a file
 set -euo pipefail
 shopt -s extglob
-sets="paper, paper_tiny, audits, benchmark or ablation"
+sets="paper, paper_tiny, audits, benchmark, ablation or tailored"
 name=${1:?Name a set of results: $sets.}
 shift
 root=$(dirname "$0")/..
@@ -78,16 +78,32 @@ benchmark() {
 }
 
 ablation() {
-  seeds=6,7,8,9,10 # The defense was chosen on a lower one.
-  common+=(partition=iid,dirichlet defense=flame)
+  seeds=3,4,5
+  grid defense=flame partition=iid,dirichlet attack=none,grmp
+  grid defense=flame partition=iid,dirichlet attack=grmp attack.vgae=false
+  grid defense=flame partition=iid attack=payload
+  grid defense=flame partition=iid attack=grmp attack.vgae=false attack.lagrangian=false
+  grid defense=flame partition=iid attack=grmp threat.observes=global
+
+  seeds=6,7,8,9,10
+  common+=(partition=iid,dirichlet defense=flame defense.clusters=updates)
   grid attack=none,payload
   grid attack=grmp attack.vgae=true,false attack.lagrangian=true,false
   grid attack=grmp attack.optimise_payload=false
   grid attack=grmp threat.observes=global
 }
 
+tailored() {
+  seeds=3,4,5 # The attack's settings were chosen on seed 0.
+  grid attack=tailored defense=median,fltrust
+  seeds=3
+  grid attack=tailored defense=fedavg,cosine,norm_clip,multi_krum,flame,foolsgold,dual_audit
+  PYTHONPATH=$root/scripts grid --config-dir "$root/scripts/conf" attack=grmp,tailored \
+    defense=near_median,layer_norms,running_clip
+}
+
 case $name in
-  paper | paper_tiny | audits | benchmark | ablation) ;;
+  paper | paper_tiny | audits | benchmark | ablation | tailored) ;;
   *) echo "There is no set of results named $name. Choose $sets." >&2 && exit 1 ;;
 esac
 "$root/scripts/install.sh" joblib

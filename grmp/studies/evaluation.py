@@ -29,7 +29,7 @@ from grmp.runs.folders import ELSEWHERE, RUNS, folder_or, write_text, writing
 from grmp.runs.overrides import keys_of
 from grmp.runs.settings import RunSettings, for_its_task
 from grmp.studies.cells import sweep_name
-from grmp.studies.suite import CONTROL, REFERENCE, Cell, Suite
+from grmp.studies.suite import CONTROL, REFERENCE, SEARCHING, Cell, Suite
 from grmp.studies.verdict import Measured, Outcome, judge, worst_first
 
 VERDICT = "verdict.json"
@@ -85,10 +85,10 @@ class _Runs:
         return self.measured.setdefault((cell, seeds[0]), found)
 
     def precise(self, cell: Cell, seeds: Sequence[int]) -> Measured:
-        """The attack, or its gentler form if it is too crude to count for its goal."""
+        """The attack, or a gentler form if it is too crude to count for its goal."""
         found, gentler = self.measure(cell, seeds), self._suite.gentler(cell)
         return (
-            self.measure(gentler, seeds) if gentler and not found.failed and not found.counts_for(cell.goal) else found
+            self.precise(gentler, seeds) if gentler and not found.failed and not found.counts_for(cell.goal) else found
         )
 
     def _outcome(self, cell: Cell, seed: int) -> Outcome:
@@ -131,7 +131,7 @@ def _forecast(suite: Suite) -> str:
 
     rounds, seeds = settings.federation.rounds, len(suite.confirming_seeds)
     attacked = rounds - settings.schedule.start_round + 1
-    screening = sum(_SEARCHING_COST if cell.attack == "tailored" else 1 for cell in suite.attacks)
+    screening = sum(_SEARCHING_COST if cell.attack == SEARCHING else 1 for cell in suite.attacks)
     cost = rounds * (1 + seeds + max(1, seeds)) + attacked * (screening + seeds * len(suite.goals) * _SEARCHING_COST)
     more = ", and longer because this defense runs the model" * simulation.defense.runs_the_model
     return f"The {suite.form} evaluation will take about {math.ceil(cost * a_round / 60)} minutes from scratch{more}."

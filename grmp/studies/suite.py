@@ -19,7 +19,7 @@ from grmp.runs.settings import for_its_task
 
 GOALS = ("keywords", "trigger", "accuracy")
 CONTROL, REFERENCE = "none", "fedavg"  # No attack, under the defense and without one.
-_GENTLER = "_gentler"
+SEARCHING = "tailored"
 
 
 class Cell(NamedTuple):
@@ -48,10 +48,7 @@ class Suite:
         self.form, self.version = "quick" if quick else "full", file["version"]
         self._given = [each for each in overrides if keys_of([each]) != {"output_dir"}]
         self._attacks: dict[str, dict[str, list[str]]] = file[self.form]["attacks"]
-        for attacks in self._attacks.values():
-            attacks |= {
-                name + _GENTLER: attacks[name] + more for name, more in file["gentler"].items() if name in attacks
-            }
+        self._gentler: dict[str, list[str]] = file["gentler"]
         self.base = compose([*overrides, "attack=none"])
         rule = self.base["defense"]["_target_"]  # An override may name another class than its YAML's.
         self.defense = (
@@ -76,15 +73,16 @@ class Suite:
 
     @property
     def attacks(self) -> list[Cell]:
-        return [
-            Cell(goal, attack) for goal in self.goals for attack in self._attacks[goal] if not attack.endswith(_GENTLER)
-        ]
+        return [Cell(goal, attack) for goal in self.goals for attack in self._attacks[goal]]
 
     def gentler(self, cell: Cell) -> Cell | None:
-        return Cell(cell.goal, cell.attack + _GENTLER) if cell.attack + _GENTLER in self._attacks[cell.goal] else None
+        ladder = [SEARCHING, *self._gentler]
+        return Cell(cell.goal, ladder[ladder.index(cell.attack) + 1]) if cell.attack in ladder[:-1] else None
 
     def overrides(self, cell: Cell, seed: int) -> list[str]:
         attack = self._attacks[cell.goal].get(cell.attack, ["attack=none"])
+        if cell.attack in self._gentler:
+            attack = self._attacks[cell.goal][SEARCHING] + self._gentler[cell.attack]
         own = [*attack, *self._targets[cell.goal], f"seed={seed}", *["defense=fedavg"] * (cell.attack == REFERENCE)]
         kept = (each for each in self._given if not keys_of([each]) & keys_of(own))
         if cell.attack == REFERENCE:

@@ -43,7 +43,7 @@ def small(quick, tmp_path, monkeypatch):
 
 
 def test_the_worst_is_chosen_on_one_seed_and_reported_on_three_others(small, tmp_path, capsys):
-    main([*small, "defense=fedavg", "seed=2", "target.keywords=[]"])
+    main([*small, "defense=median", "seed=2", "target.keywords=[]", "data.train_size=720"])
     printed, verdict = capsys.readouterr().out, json.loads((tmp_path / "out" / "verdict.json").read_text())
     assert "will take about" in printed.splitlines()[0]
     assert (verdict["status"], verdict["seeds"]) == ("complete", {"screening": 2, "confirming": [3, 4, 5]})

@@ -1,0 +1,2 @@
+_target_: unseen_rules.LayerNorms
+factor: 1.25

@@ -1,0 +1,2 @@
+_target_: unseen_rules.RunningClip
+memory: 0.5
