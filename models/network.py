@@ -66,7 +66,11 @@ class Network:
     def upload(self, array: NDArray[Any]) -> Tensor:
         """`array` on the model's device, without waiting for the work queued there."""
         tensor = torch.from_numpy(array)
-        return tensor.pin_memory().to(self.device, non_blocking=True) if self.device.type == "cuda" else tensor
+        return (
+            tensor.pin_memory().to(self.device, non_blocking=True)
+            if self.device.type == "cuda"
+            else tensor.to(self.device)
+        )
 
     @property
     def definition(self) -> object:

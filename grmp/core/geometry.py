@@ -18,6 +18,7 @@ from torch import Tensor
 _CHUNK_VALUES = {"cpu": 1 << 19, "cuda": 1 << 25}
 _STRIP = 1024  # Columns that stay in the nearest cache while every pair of a few rows is multiplied.
 _FEW_ROWS = 8  # Up to so many, that is faster than a matrix product.
+WITH_FLOAT64 = ("cpu", "cuda")  # The kinds of device that have it.
 LARGEST_SQUARE = 1e290  # Leaves room in float64 for sums of squared distances.
 _SAFE_SQUARES = 1e-20, 1e30  # Outside these, float32 may have underflowed or overflowed.
 CANCELLATION = 1e-6  # A squared distance below this share of the squared norms has lost too many digits.
@@ -32,6 +33,11 @@ def chunks(rows: Tensor) -> Iterator[slice]:
     count, size = rows.shape
     width = _STRIP * max(1, _CHUNK_VALUES.get(rows.device.type, 1 << 22) // max(1, count) // _STRIP)
     return (slice(start, start + width) for start in range(0, size, width))
+
+
+def widened(tensor: Tensor) -> Tensor:
+    """In float64, on the CPU if its own device has none."""
+    return (tensor if tensor.device.type in WITH_FLOAT64 else tensor.cpu()).double()
 
 
 def as_arrays(*tensors: Tensor) -> tuple[Any, list[Array]]:
@@ -55,6 +61,10 @@ def map_chunks(function: Callable[[slice], _Result], rows: Tensor, library: Any)
         yield from pool.map(function, ranges)
 
 
+def _wide(array: Array) -> Array:
+    return widened(array) if isinstance(array, Tensor) else array.astype(np.float64)
+
+
 def gram(*stacks: Tensor) -> Tensor:
     """Inner products [n, n], in float64, of all rows of the given [n_i, d] stacks."""
     return _gram(stacks, centred=False)
@@ -72,7 +82,7 @@ def _gram(stacks: tuple[Tensor, ...], centred: bool) -> Tensor:
 
     def product(columns: slice) -> Array:
         parts = [array[:, columns] for array in arrays]
-        block = np.concatenate(parts, dtype=np.float64) if library is np else torch.cat(parts).double()
+        block = np.concatenate(parts, dtype=np.float64) if library is np else widened(torch.cat(parts))
         if centred:
             origin, block = block[0], block[1:]
             block -= origin
@@ -81,9 +91,7 @@ def _gram(stacks: tuple[Tensor, ...], centred: bool) -> Tensor:
             return np.vecdot(strips[:, :, None], strips[:, None], order="C").sum(0)
         return block @ block.T
 
-    total = layout.new_zeros(count - centred, count - centred, dtype=torch.float64)
-    for part in map_chunks(product, layout, library):
-        total += torch.as_tensor(part)
+    total = torch.as_tensor(sum(map_chunks(product, layout, library)))
     return ((total + total.T) / 2).cpu()  # Exactly symmetric, so that ties are ties.
 
 
@@ -96,11 +104,10 @@ def squares(rows: Tensor) -> Tensor:
 
     def part(columns: slice) -> Array:
         block = array[:, columns]
-        ragged = block.shape[1] % _STRIP
-        strips = (
-            library.asarray(block[:, None], dtype=library.float64) if ragged else block.reshape(len(rows), -1, _STRIP)
-        )
-        return library.linalg.vecdot(strips, strips).sum(1, dtype=library.float64)
+        if block.shape[1] % _STRIP:
+            return (_wide(block) ** 2).sum(1)
+        strips = block.reshape(len(rows), -1, _STRIP)
+        return _wide(library.linalg.vecdot(strips, strips)).sum(1)
 
     total = torch.as_tensor(sum(map_chunks(part, rows, library))).cpu()
     for index in (~((total > _SAFE_SQUARES[0]) & (total < _SAFE_SQUARES[1]))).nonzero().flatten().tolist():

@@ -56,9 +56,9 @@ class MultiMetric(Robust):
 def _distances_to_median(updates: RoundUpdates) -> Tensor:
     """[n, 3], in the order of `_METRICS`."""
     median = ranks.median(updates.deltas)
-    sums = median.new_zeros(3, len(updates), dtype=torch.float64)
+    sums = geometry.widened(median.new_zeros(3, len(updates)))
     for columns in geometry.chunks(updates.deltas):
-        block, centre = updates.deltas[:, columns].double(), median[columns].double()
+        block, centre = geometry.widened(updates.deltas[:, columns]), geometry.widened(median[columns])
         gaps = (block - centre).abs_()
         sums += torch.stack([gaps.sum(1), gaps.square_().sum(1), block @ centre])
     manhattan, squares, products = sums.cpu()

@@ -44,7 +44,7 @@ def mean_near_median(rows: Tensor, chosen: Sequence[int], count: int) -> Tensor:
 def _mean_of_sorted(rows: Tensor, chosen: Sequence[int], select: Callable[[Array], Array]) -> Tensor:
     library, (source,) = geometry.as_arrays(rows)
     result = library.empty(rows.shape[1], dtype=source.dtype, device=source.device)
-    indices = slice(None) if len(chosen) == len(rows) else list(chosen)
+    indices = slice(None) if len(chosen) == len(rows) else library.asarray(chosen)
 
     def fill(columns: slice) -> None:
         block = source[indices, columns]

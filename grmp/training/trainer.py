@@ -25,7 +25,7 @@ from grmp.core.task import Model
 from grmp.models.network import Input, Place, Tap
 from grmp.training.workers import Workers
 
-_LENGTH_AT_ONCE = {"cpu": 2048, "cuda": 32768}
+_CPU_LENGTH, _GPU_LENGTH = 2048, 32768  # Of all the rows in one batch of predictions.
 _ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0.0}
 _ADAM |= {"amsgrad": False, "maximize": False, "fused": True}
 
@@ -137,7 +137,7 @@ class Trainer(Learner):
         """Batches for prediction: rows of like length, and as many as suit the device."""
         lengths = np.array([len(row) for row in inputs])
         order = lengths.argsort(kind="stable")
-        batch_of = lengths[order].cumsum() // _LENGTH_AT_ONCE[self.device.type]
+        batch_of = lengths[order].cumsum() // (_CPU_LENGTH if self.device.type == "cpu" else _GPU_LENGTH)
         return np.split(order, np.flatnonzero(np.diff(batch_of)) + 1)
 
     @torch.enable_grad()

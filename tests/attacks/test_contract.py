@@ -72,7 +72,7 @@ def aimed(simulation, name, **changes):
     target = Target(None, simulation.target.destination, trigger=trigger, classes=4) if trigger else simulation.target
     copy = RuleCopy(deepcopy(simulation.defense)) if settings_of(name)["threat"]["knows_rule"] else None
     simulation = replace(simulation, **{"attack": attack(name), "target": target, "rule_copy": copy} | changes)
-    simulation.check_attack()
+    simulation.check_attack(server_rows=20)
     return simulation
 
 
@@ -136,7 +136,10 @@ def other(request, start):
 @each_attack
 def test_first_round_of_other_federations(other, name):
     view = next_view(other.simulation, name)
-    if name == "mimic" and view.eavesdropping is None:  # It may well copy the attacker's own update.
+    if name == "rare_embedding" and other.simulation.trainer.network.table is None:
+        with pytest.raises(InputError, match="tuning=full"):
+            crafted_by(name, view)
+    elif name == "mimic" and view.eavesdropping is None:  # It may well copy the attacker's own update.
         assert crafted_by(name, view).deltas.isfinite().all()
     else:
         check_contract(name, view)
@@ -216,7 +219,6 @@ def test_under_every_defense(defended, name):
     simulation, state = defended
     simulation.load_state_dict(deepcopy(state))
     attacked = aimed(simulation, name)
-    attacked.check_attack()
     record = attacked.step()
     assert [client.id for client in record.clients if client.attacking] == attacked.coalition
     assert record.defense["dropped"] == []
@@ -232,4 +234,4 @@ def test_rare_embedding_changes_the_triggers_embedding_alone(warm):
     assert (
         changes[table].any(dim=1).nonzero().flatten().tolist() == view.target.cues(view.rows[0], view.trainer).tolist()
     )
-    assert changes[table].norm() == pytest.approx(view.own_updates.norm(dim=1).mean(), rel=1e-3)
+    assert float(changes[table].norm()) == pytest.approx(float(view.own_updates.norm(dim=1).mean()), rel=1e-3)

@@ -39,7 +39,7 @@ class Box(Budget):
                 passing[shift] = subspace.gather(outcome[0])
         self.is_open = len(passing) > 1
         if self.is_open:
-            self._shifts, self._table = self._mean.new_tensor(list(passing)), torch.stack(list(passing.values()))
+            self._shifts, self._table = torch.tensor(list(passing)).to(honest), torch.stack(list(passing.values()))
             low, high = self._table.aminmax(dim=0)
             self._middle, self._reach = (low + high) / 2, (high - low) / (2 * view.share)
             self.start = subspace.gather(view.broadcast).add_(self._middle, alpha=view.server_rate)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
@@ -25,12 +26,14 @@ def probe(trainer: Learner, weights: Tensor, rows: Examples) -> Behaviour:
 
     A is the last block's input, since only one token of its output reaches the classifier.
     """
-    trace = trainer.trace(
-        weights, rows, "last block", lambda logits, batch: logits[range(len(batch)), batch.labels].sum()
-    )
+    trace = trainer.trace(weights, rows, "last block", _true_logits)
     heat = (trace.gradients.relu() * trace.vectors).sum(dim=1).relu().float()
     maps = pad_sequence(list(heat.split(trace.lengths)), batch_first=True)
     return Behaviour(trace.outputs, maps / maps.amax(dim=1, keepdim=True).clamp(min=1e-30))
+
+
+def _true_logits(logits: Tensor, rows: Examples) -> Tensor:
+    return logits[torch.arange(len(rows)), torch.from_numpy(rows.labels)].sum()
 
 
 def check_probing(server: ServerView) -> None:
