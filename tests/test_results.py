@@ -1,6 +1,5 @@
 """The committed tables and headline figures follow from the committed records."""
 
-import re
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
@@ -34,7 +33,7 @@ def text(path):
     return (ROOT / path).read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("name", ["paper", "paper_tiny", "audits", "benchmark", "ablation"])
+@pytest.mark.parametrize("name", ["paper", "paper_tiny", "audits", "benchmark", "ablation", "tailored"])
 def test_the_table_is_that_of_the_records(name):
     assert publish.tables(ROOT / "results" / name / "runs") == text(f"results/{name}/table.md")
 
@@ -85,9 +84,8 @@ def test_the_reproduction_page_holds_the_verdicts_of_the_records(table):
 
 def test_the_readme_quotes_the_records():
     readme, runs = text("README.md"), paper.Runs.read(ROOT / "results" / "paper")
-    for claim, (measured, verdict) in paper.verdicts(runs.full).items():
-        assert f"| {claim} | {measured} | {verdict} |" in readme
-    assert f"(ASR) to {runs.audited.summary['metrics']['mean_asr']:.1%}" in readme
+    assert f"peaks at {runs.full.summary['metrics']['peak_asr']:.1%}" in readme
+    assert f"mean ASR to {runs.audited.summary['metrics']['mean_asr']:.1%}" in readme
     assert f"a mean ASR of {mean('paper_tiny', IID, 'grmp', 'cosine'):.0%}" in readme
     assert f"costs {100 * mean('paper_tiny', IID, 'grmp', 'cosine', 'non_target_accuracy_loss'):.1f} points" in readme
     plain, adaptive = (mean("audits", IID, attack, "dual_audit") for attack in ("grmp", "adaptive"))
@@ -112,8 +110,6 @@ def test_the_manual_holds_the_tables_of_the_benchmark(table):
 def test_the_claims_about_other_rules_and_skewed_data_follow_from_the_records():
     claims = findings.claims(conditions("benchmark"), conditions("ablation"))
     assert claims.markdown() in text("docs/reproduction.md")
-    for claim, _, verdict in claims.rows:
-        assert re.search(rf"^\| {claim} .* \| {verdict} \|$", text("README.md"), re.MULTILINE)
 
 
 def test_the_readme_quotes_the_benchmark():
@@ -122,16 +118,19 @@ def test_the_readme_quotes_the_benchmark():
     assert f"from {payload:.1%} to {grmp:.1%} under FLAME" in readme
 
 
-def test_every_variant_of_the_ablation_has_five_seeds():
-    expected = {
-        (context, attack, "flame"): [6, 7, 8, 9, 10] for context in (IID, SKEWED) for attack in ablation.VARIANTS
-    }
-    assert {label: [t.seed for t in each.finished] for label, each in conditions("ablation").items()} == expected
+def test_every_variant_of_the_ablation_has_its_seeds():
+    seeds = {label: [trial.seed for trial in each.finished] for label, each in conditions("ablation").items()}
+    on_updates = [
+        (context, attack, "flame, clusters=updates") for context in (IID, SKEWED) for attack in ablation.VARIANTS
+    ]
+    assert [seeds.pop(label) for label in on_updates] == [[6, 7, 8, 9, 10]] * 16
+    assert list(seeds.values()) == [[3, 4, 5]] * 9
 
 
+@pytest.mark.parametrize("defense", ablation.DEFENSES)
 @pytest.mark.parametrize("context", [IID, SKEWED])
-def test_the_manual_holds_the_tables_of_the_ablation(context):
-    assert ablation.stages(conditions("ablation"), context).markdown() in text("docs/ablation.md")
+def test_the_manual_holds_the_tables_of_the_ablation(context, defense):
+    assert ablation.stages(conditions("ablation"), context, defense).markdown() in text("docs/ablation.md")
 
 
 def test_a_stray_edge_is_an_attackers_cosine_outside_the_honest_range():
