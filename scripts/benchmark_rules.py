@@ -38,7 +38,7 @@ OTHER_DEFINITION = {"bucketing": "another shuffle", "geometric_median": "3 steps
 
 
 def load_peers(folder: Path) -> tuple[Any, Any]:
-    os.environ["FLWR_TELEMETRY_ENABLED"] = "0"
+    os.environ.update(FLWR_TELEMETRY_ENABLED="0", FLWR_DISABLE_UPDATE_CHECK="1")
     sys.path.append(str(folder))
     package = sys.modules["byzfl"] = ModuleType("byzfl")  # Its own __init__ needs torchvision.
     package.__path__ = [str(folder / "byzfl")]

@@ -17,6 +17,7 @@ from torch import Tensor
 
 _CHUNK_VALUES = {"cpu": 1 << 19, "cuda": 1 << 25}
 _STRIP = 1024  # Columns that stay in the nearest cache while every pair of a few rows is multiplied.
+_STREAM = 64 * _STRIP  # Columns at a time for a pass that reads each value once: shorter runs defeat prefetching.
 _FEW_ROWS = 8  # Up to so many, that is faster than a matrix product.
 WITH_FLOAT64 = ("cpu", "cuda")  # The kinds of device that have it.
 LARGEST_SQUARE = 1e290  # Leaves room in float64 for sums of squared distances.
@@ -28,10 +29,10 @@ _Result = TypeVar("_Result")
 _thread_pools = cache(ThreadpoolController)
 
 
-def chunks(rows: Tensor) -> Iterator[slice]:
-    """Column ranges that cover `rows` [n, d], each small enough to copy freely."""
+def chunks(rows: Tensor, least: int = _STRIP) -> Iterator[slice]:
+    """Column ranges that cover `rows` [n, d], each small enough to copy freely, or else `least` wide."""
     count, size = rows.shape
-    width = _STRIP * max(1, _CHUNK_VALUES.get(rows.device.type, 1 << 22) // max(1, count) // _STRIP)
+    width = max(least, _CHUNK_VALUES.get(rows.device.type, 1 << 22) // max(1, count) // _STRIP * _STRIP)
     return (slice(start, start + width) for start in range(0, size, width))
 
 
@@ -50,10 +51,12 @@ def as_arrays(*tensors: Tensor) -> tuple[Any, list[Array]]:
     return torch, list(tensors)
 
 
-def map_chunks(function: Callable[[slice], _Result], rows: Tensor, library: Any) -> Iterator[_Result]:
+def map_chunks(
+    function: Callable[[slice], _Result], rows: Tensor, library: Any, least: int = _STRIP
+) -> Iterator[_Result]:
     """`function` of each chunk's columns, in order. With numpy, on as many threads as torch has."""
     function = np.errstate(all="ignore")(function)  # As in torch, an overflow shows in the values alone.
-    ranges = list(chunks(rows))
+    ranges = list(chunks(rows, least))
     if library is torch or len(ranges) < 4:
         yield from map(function, ranges)
         return
@@ -104,12 +107,11 @@ def squares(rows: Tensor) -> Tensor:
 
     def part(columns: slice) -> Array:
         block = array[:, columns]
-        if block.shape[1] % _STRIP:
-            return (_wide(block) ** 2).sum(1)
-        strips = block.reshape(len(rows), -1, _STRIP)
-        return _wide(library.linalg.vecdot(strips, strips)).sum(1)
+        whole = block.shape[1] // _STRIP
+        strips, rest = block[:, : whole * _STRIP].reshape(len(rows), whole, _STRIP), _wide(block[:, whole * _STRIP :])
+        return _wide(library.linalg.vecdot(strips, strips)).sum(1) + (rest**2).sum(1)
 
-    total = torch.as_tensor(sum(map_chunks(part, rows, library))).cpu()
+    total = torch.as_tensor(sum(map_chunks(part, rows, library, _STREAM))).cpu()
     for index in (~((total > _SAFE_SQUARES[0]) & (total < _SAFE_SQUARES[1]))).nonzero().flatten().tolist():
         total[index] = gram(rows[index, None])[0, 0]
     return total
@@ -161,6 +163,9 @@ def combine(weights: Tensor, rows: Tensor) -> Tensor:
     extreme = ((magnitudes > limits.max) | ((magnitudes > 0) & (magnitudes < limits.tiny))).any()
     weights = weights.to(rows.device, torch.float64 if extreme else rows.dtype)
     library, (factors, array) = as_arrays(weights, rows)
+    if library is np and weights.ndim == 1 and not extreme:  # BLAS streams this by itself, on its own threads.
+        with np.errstate(all="ignore"):
+            return torch.from_numpy(factors @ array)
     result = library.empty((*weights.shape[:-1], rows.shape[1]), dtype=array.dtype, device=array.device)
 
     def fill(columns: slice) -> None:

@@ -68,6 +68,7 @@ def _apply(defense: Defense, updates: RoundUpdates) -> Aggregation:
         result = replace(result, diagnostics=result.diagnostics | {"outside_guarantee": failed_condition})
     if result.accepted is not None and not result.accepted.any():
         return refuse(result, "The rule accepted nobody.")
-    if not geometry.finite_rows(result.delta[None]):
+    plainly_finite = result.delta.dtype == torch.float32 and result.delta.sum().isfinite()
+    if not (plainly_finite or geometry.finite_rows(result.delta[None])):
         return refuse(result, "The rule's result is not finite.")
     return result
