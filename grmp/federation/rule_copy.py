@@ -2,6 +2,7 @@
 
 import copy
 from contextlib import suppress
+from typing import Any
 
 from grmp.core.defense import Aggregation, Defense, RoundUpdates, ServerView
 from grmp.core.examples import Examples
@@ -21,6 +22,12 @@ class RuleCopy(Defense):
         for name in dir(type(inner)):
             if isinstance(shared := getattr(type(inner), name, None), list | dict | set) and not name.startswith("__"):
                 getattr(inner, "__dict__", {}).setdefault(name, copy.deepcopy(shared))
+
+    def __getattr__(self, name: str) -> Any:
+        """The rule's settings, to read."""
+        if name == "inner" or name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self.inner, name)
 
     def check(self, clients: int) -> str | None:
         return self.inner.check(clients)

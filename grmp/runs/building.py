@@ -53,10 +53,12 @@ def construct(target: Callable[..., Built], arguments: Settings, key: str = "", 
     if not any(each.kind == each.VAR_KEYWORD for each in parameters.values()):
         for name in sorted(map(str, arguments.keys() - named.keys())):
             raise InputError(f"Unknown setting {key}{name}{of}.")
-    typed = dict(arguments)
+    typed, ours = dict(arguments), str(getattr(target, "__module__", "")).startswith("grmp.")
     for name, parameter in named.items():
         if name in arguments:
-            typed[name] = _as_annotated(arguments[name], parameter.annotation, f"{key}{name}", of)
+            # A user's annotation need not be the whole truth.
+            if ours or isinstance(arguments[name], dict) or parameter.annotation in (bool, "bool"):
+                typed[name] = _as_annotated(arguments[name], parameter.annotation, f"{key}{name}", of)
         elif parameter.default is parameter.empty:
             raise InputError(f"Missing setting {key}{name}{of}.")
     return target(**typed)

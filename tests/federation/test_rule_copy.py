@@ -57,7 +57,7 @@ def test_the_copy_has_its_own_rows_seed_and_memory(start, monkeypatch):
     simulation = start(defense=Counts)
     for _ in range(3):
         simulation.step()
-    real, copy = simulation.defense, simulation.attack.view.rule.inner
+    real, copy = simulation.defense, simulation.attack.view.rule
     assert (real.calls, len(real.seeds), copy.calls, len(copy.seeds)) == (3, 3, 3, 3)
     assert not set(real.seeds) & set(copy.seeds)
     own = {text for rows in simulation.attack.view.rows for text in rows.texts}
