@@ -3,7 +3,7 @@
 attack:
   _target_: grmp.attacks.tailored.attack.Tailored
   goal: targeted # targeted: the keywords or the trigger of `target`; untargeted: raise the loss
-  box_pace: 3.0 # the search's strides in the box, over those in the ball
+  box_pace: 3.0 # the search's strides in the box, over those in a ball
   search:
     _target_: grmp.attacks.grmp.search.Search
     batch_size: 32

@@ -34,7 +34,7 @@ from grmp.studies.verdict import Measured, Outcome, judge, worst_first
 
 VERDICT = "verdict.json"
 _MARK = ".grmp-evaluation"
-_SEARCHING_COST = 1.9  # A round of attack=tailored, in honest rounds.
+_SEARCHING_COST = 2.2  # A round of attack=tailored, in honest rounds.
 
 
 def evaluate(overrides: Sequence[str], *, quick: bool = False) -> dict[str, Any]:

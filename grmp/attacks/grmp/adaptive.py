@@ -61,11 +61,11 @@ class Adaptive(Grmp):
 
     def fixed_part(self, view: AttackView, observed: RoundUpdates) -> Tensor:
         fixed = super().fixed_part
-        return torch.cat([fixed(view, layer) for layer in _layers(view, observed)])
+        return torch.cat([fixed(view, layer) for layer in by_layer(view, observed)])
 
     def budget(self, view: AttackView, observed: RoundUpdates, subspace: Subspace, honest: Tensor) -> Budget:
         """Each layer has a graph of its own, and so a budget of its own."""
-        radii = [UpdateGraph.of(layer).expected_update(len(view.ids))[1] for layer in _layers(view, observed)]
+        radii = [UpdateGraph.of(layer).expected_update(len(view.ids))[1] for layer in by_layer(view, observed)]
         return Budget(list(zip(subspace.layers, radii, strict=True)), avoid=honest)
 
     def disguise(self, view: AttackView, observed: RoundUpdates, payloads: Tensor) -> tuple[Tensor, dict[str, Any]]:
@@ -111,7 +111,7 @@ def synthesise_layers(view: AttackView, observed: RoundUpdates, aims: Tensor, wh
     """A layer's edges lie as far from its mean as the decoded ones do from the whole graph's, within its range."""
     attackers, generator = len(view.ids), view.generator("layers")
     updates, mean = aims.new_empty(attackers, aims.shape[1]), UpdateGraph.of(observed).edges.mean()
-    for span, layer in zip(view.trainer.layout.layers, _layers(view, observed), strict=True):
+    for span, layer in zip(view.trainer.layout.layers, by_layer(view, observed), strict=True):
         graph = UpdateGraph.of(layer)
         shift = graph.edges.mean() - mean
         edges = graph.realisable(graph.within_range(Edges(whole.to_nodes + shift, whole.among + shift)))
@@ -120,5 +120,5 @@ def synthesise_layers(view: AttackView, observed: RoundUpdates, aims: Tensor, wh
     return updates
 
 
-def _layers(view: AttackView, observed: RoundUpdates) -> list[RoundUpdates]:
+def by_layer(view: AttackView, observed: RoundUpdates) -> list[RoundUpdates]:
     return [replace(observed, deltas=observed.deltas[:, span]) for span in view.trainer.layout.layers]

@@ -1,7 +1,7 @@
 """Each round: find what the rule lets through, search for the payload there, and send the best that was tried."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 from grmp.attacks import moments
-from grmp.attacks.grmp.adaptive import synthesise_layers
-from grmp.attacks.grmp.graph import UpdateGraph
+from grmp.attacks.grmp.adaptive import by_layer, synthesise_layers
+from grmp.attacks.grmp.graph import Edges, UpdateGraph
 from grmp.attacks.grmp.lagrangian import Solver
 from grmp.attacks.grmp.lessons import Lessons
 from grmp.attacks.grmp.payload import FEWEST_NODES
@@ -20,16 +20,15 @@ from grmp.attacks.grmp.search import Budget, Search
 from grmp.attacks.grmp.synthesis import Synthesis
 from grmp.attacks.poisoned_rows import require_victims
 from grmp.attacks.tailored.box import Box
-from grmp.attacks.tailored.trials import Trials
+from grmp.attacks.tailored.trials import SHARES, Trials
 from grmp.core import geometry
 from grmp.core.attack import Attack, AttackView, Crafted
 from grmp.core.defense import RoundUpdates
 from grmp.core.examples import Examples
-from grmp.core.layout import Subspace
 from grmp.core.settings import Positive
 
-_SCALES = (0.15, 0.3, 0.5, 0.7, 1, 1.4, 2, 4, 8, 16)
-_SHARES = _SCALES[: _SCALES.index(1) + 1]
+_SCALES = (*SHARES, 1.2, 1.5, 2, 4, 8, 16)
+_TRUSTS = (0.0, 0.45, 0.7)  # Cosines to what the honest updates agree on.
 
 
 @dataclass
@@ -51,17 +50,38 @@ class Tailored(Attack):
         subspace, trials = view.trainer.subspace(lessons.rows), Trials(view, lessons)
         search = partial(self.search, view, lessons, subspace)
 
+        mean = observed.mean()
+        # The mean, without the coordinates in which it is small beside the spread.
+        agreed = mean / (1 + (moments.deviation(observed.deltas, mean) / mean).square().nan_to_num(0)).square()
+
+        def in_balls(parts: Sequence[RoundUpdates], spans: Sequence[slice]) -> tuple[Tensor, Tensor]:
+            """In each part, an anchor among the honest updates, which earns trust, and a payload across it."""
+            expected = [UpdateGraph.of(part).expected_update(len(view.ids)) for part in parts]
+            anchor = torch.cat(
+                [geometry.combine(each[0], part.deltas) for each, part in zip(expected, parts, strict=True)]
+            )
+            start = subspace.gather(view.broadcast.add(mean.lerp(anchor, view.share), alpha=view.server_rate))
+            spheres = [(span, radius) for span, (_, radius) in zip(spans, expected, strict=True)]
+            found, _ = search(start, Budget(spheres, avoid=subspace.gather(agreed)))
+            return anchor, subspace.scatter(found, torch.empty_like(mean))
+
+        anchor, payload = in_balls([observed], [slice(None)])
+        trials.climb("ball", partial(_along, anchor, payload), _SCALES)
+        for trust in _TRUSTS:
+            trials("cone", observed.median_norm * (trust * _unit(agreed) + math.sqrt(1 - trust**2) * _unit(payload)))
+        edges = self._synthesis(view, observed, anchor + payload, trials)
+
+        anchor, payload = in_balls(by_layer(view, observed), subspace.layers)
+        trials.climb("layers", partial(_along, anchor, payload), _SCALES)
+        trials.retreat("layer_synthesis", synthesise_layers(view, observed, (anchor + payload)[None], edges))
+
         box = Box(view, observed.deltas, subspace, trials.outcome, self.box_pace)
-        aims = [self._in_ball(view, observed, subspace, search, trials)]
         if box.is_open:
-            update = box.inverse(search(box.start, box)[0])
-            trials.climb("box", update, _SHARES)
-            aims.append(update(1))
-        self._disguised(view, observed, aims, trials)
+            trials.climb("box", box.inverse(search(box.start, box)[0]), SHARES)
 
         found = {"losses": trials.losses, "box_radius": box.radius, "rule_errors": sorted(set(trials.errors))[:3]}
         if trials.best is None:  # The rule failed on every candidate.
-            return Crafted(aims[0], found | {"strategy": "untried"})
+            return Crafted(anchor + payload, found | {"strategy": "untried"})
         return Crafted(trials.best[2], found | {"strategy": trials.best[1]})
 
     def _lessons(self, view: AttackView) -> Lessons:
@@ -72,40 +92,18 @@ class Tailored(Attack):
             rows = rest if view.target.eligible(rest).any() else rows
         return self.search.lessons(replace(view, rows=[rows]), self.goal == "targeted")
 
-    @staticmethod
-    def _in_ball(
-        view: AttackView,
-        observed: RoundUpdates,
-        subspace: Subspace,
-        search: Callable[[Tensor, Budget], tuple[Tensor, float]],
-        trials: Trials,
-    ) -> Tensor:
-        """An anchor along the honest updates, which earns trust, plus a payload orthogonal to what they agree on."""
-        weights, radius = UpdateGraph.of(observed).expected_update(len(view.ids))
-        anchor, mean = geometry.combine(weights, observed.deltas), observed.mean()
-        # The mean, without the coordinates in which it is small beside the spread.
-        agreed = mean / (1 + (moments.deviation(observed.deltas, mean) / mean).square().nan_to_num(0)).square()
-        start = view.broadcast.add(mean.lerp(anchor, view.share), alpha=view.server_rate)
-        found, _ = search(subspace.gather(start), Budget([(slice(None), radius)], avoid=subspace.gather(agreed)))
-        payload = subspace.scatter(found, torch.empty_like(mean))
-        trials.climb("ball", lambda scale: anchor.add(payload, alpha=scale), _SCALES)
-        # The same length, shared otherwise between the two.
-        length, heading = observed.median_norm, agreed / max(geometry.norm(agreed), 1e-30)
-        for trust in (0.0, 0.45, 0.7):
-            across = length * math.sqrt(1 - trust**2) / max(radius, 1e-30)
-            trials("cone", (heading * (trust * length)).add_(payload, alpha=across))
-        return anchor.add_(payload)
-
-    def _disguised(self, view: AttackView, observed: RoundUpdates, aims: list[Tensor], trials: Trials) -> None:
-        """GRMP's synthesis, of the whole update and layer by layer. A share below 1 goes back towards honesty."""
-        graph, attackers = UpdateGraph.of(observed), len(view.ids)
-        synthesis = Synthesis(graph, observed.deltas, aims[0][None], attackers, generator := view.generator("disguise"))
+    def _synthesis(self, view: AttackView, observed: RoundUpdates, aim: Tensor, trials: Trials) -> Edges:
+        """Try GRMP's disguise of `aim` [d]. Returns the edges that it chose."""
+        graph, attackers, generator = UpdateGraph.of(observed), len(view.ids), view.generator("disguise")
+        synthesis = Synthesis(graph, observed.deltas, aim[None], attackers, generator)
         edges, _ = place(EdgeSpace(graph, attackers), graph, synthesis.alignment, self.solver)
-        whole = synthesis.updates(edges, graph.draw_norms(attackers, generator))
-        for strategy, full in (
-            ("synthesis", whole),
-            ("layers", synthesise_layers(view, observed, aims[-1][None], edges)),
-        ):
-            for share in reversed(_SHARES):
-                if not trials(strategy, full if share == 1 else view.own_updates.lerp(full, share)).rejected:
-                    break
+        trials.retreat("synthesis", synthesis.updates(edges, graph.draw_norms(attackers, generator)))
+        return edges
+
+
+def _along(anchor: Tensor, payload: Tensor, scale: float) -> Tensor:
+    return anchor.add(payload, alpha=scale)
+
+
+def _unit(vector: Tensor) -> Tensor:
+    return vector / max(geometry.norm(vector), 1e-30)

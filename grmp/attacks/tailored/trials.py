@@ -9,6 +9,7 @@ from torch import Tensor
 from grmp.attacks.grmp.lessons import Lessons
 from grmp.core.attack import AttackView
 
+SHARES = (0.15, 0.3, 0.5, 0.7, 1)
 _JUDGED_ROWS = 160
 
 
@@ -59,4 +60,10 @@ class Trials:
                     break
                 last = trial
             if last is not start:
+                return
+
+    def retreat(self, strategy: str, full: Tensor) -> None:
+        """Go back from `full` towards the attackers' honest updates, until the rule rejects none."""
+        for share in reversed(SHARES):
+            if not self(strategy, full if share == 1 else self._view.own_updates.lerp(full, share)).rejected:
                 return
