@@ -1,10 +1,11 @@
-"""Three rules that attack=tailored was never tried on while it was written. results/tailored measures it on them."""
+"""Three rules that played no part in the design of attack=tailored. results/tailored measures it on them."""
 
 from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
 
+from grmp.core import geometry
 from grmp.core.defense import Aggregation, Defense, RoundUpdates, ServerView
 
 
@@ -17,11 +18,8 @@ class NearMedian(Defense):
         return Aggregation(updates.deltas.gather(0, nearest).mean(dim=0))
 
 
-@dataclass
-class LayerNorms(Defense):
-    """By layer: the mean of the updates whose length there is within `factor` of the median length."""
-
-    factor: float
+class LayerPairs(Defense):
+    """By layer: the mean without the two updates that are most alike there."""
 
     def prepare(self, server: ServerView) -> None:
         self.layers = server.trainer.layout.layers
@@ -29,9 +27,8 @@ class LayerNorms(Defense):
     def __call__(self, updates: RoundUpdates) -> Aggregation:
         parts = []
         for span in self.layers:
-            lengths = updates.deltas[:, span].norm(dim=1)
-            usual = (lengths <= self.factor * lengths.median()) & (self.factor * lengths >= lengths.median())
-            parts.append(updates.deltas[usual, span].mean(dim=0))
+            nearest = geometry.cosines(geometry.gram(updates.deltas[:, span])).fill_diagonal_(-1).amax(dim=1)
+            parts.append(updates.deltas[nearest.argsort()[:-2], span].mean(dim=0))
         return Aggregation(torch.cat(parts))
 
 

@@ -1,2 +1,0 @@
-_target_: unseen_rules.LayerNorms
-factor: 1.25
