@@ -70,7 +70,8 @@ def aimed(simulation, name, **changes):
     """A copy of `simulation` with a new attack, and the trigger that its YAML may bring."""
     trigger = settings_of(name)["target"]["trigger"]
     target = Target(None, simulation.target.destination, trigger=trigger, classes=4) if trigger else simulation.target
-    copy = RuleCopy(deepcopy(simulation.defense)) if settings_of(name)["threat"]["knows_rule"] else None
+    unused = getattr(simulation.defense, "unused", simulation.defense)
+    copy = RuleCopy(deepcopy(unused)) if settings_of(name)["threat"]["knows_rule"] else None
     simulation = replace(simulation, **{"attack": attack(name), "target": target, "rule_copy": copy} | changes)
     simulation.check_attack(server_rows=20)
     return simulation
@@ -208,6 +209,7 @@ def test_every_setting_is_checked(name, value):
 def defended(request, twelve):
     """A simulation under one defense, and its state after an honest round."""
     defense = build(compose([f"defense={request.param}"])["defense"])
+    defense.unused = deepcopy(defense)
     defense.check(12)
     defense.prepare(ServerView(twelve.splits.server, twelve.simulation.trainer))
     simulation = after_a_round(replace(twelve.simulation, defense=defense))

@@ -28,7 +28,9 @@ def test_the_same_seed_gives_the_same_records_with_or_without_the_cache(start, t
     torch.manual_seed(1)
     for _ in ("filling", "reading"):
         assert play(start("seed=0", "cache.enabled=true", f"cache.dir={tmp_path}")) == plain
-    assert len(list(tmp_path.rglob("*.update"))) == 6 + 4 + 4
+    assert (
+        len(list(tmp_path.rglob("*.update"))) == 6 + 4 + 4 + 3 * 2
+    )  # Updates, and the outputs on test and validation rows.
     assert play(start("seed=1")) != plain
 
 

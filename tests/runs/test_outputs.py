@@ -74,7 +74,7 @@ def test_updates_from_a_users_own_rows_reach_the_disk_only_on_request(play, revi
     play(*cached)
     assert not (tmp_path / "cache").exists()
     play(*cached, "cache.keep_own_data=true", out="kept")
-    assert len(list(tmp_path.glob("cache/*/*.update"))) == 6
+    assert len(list(tmp_path.glob("cache/*/*.update"))) == 6 + 2  # With the outputs on test and validation rows.
 
 
 def test_a_sweep_on_a_users_own_rows_shares_its_updates_in_memory(quick, reviews, tmp_path):
