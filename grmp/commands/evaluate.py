@@ -5,7 +5,6 @@ import sys
 from collections.abc import Sequence
 
 from grmp.commands.allocator import tune_allocator
-from grmp.runs.composing import searching
 from grmp.runs.credentials import refuse_secrets
 from grmp.runs.interrupts import stopping_cleanly, unwrapping_interrupts
 
@@ -25,7 +24,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         try:
             with unwrapping_interrupts():
                 refuse_secrets(each.partition("=")[::2] for each in options.overrides)
-                verdict = evaluate([*options.overrides, *searching(options.config_dir)], quick=options.quick)
+                verdict = evaluate(options.overrides, quick=options.quick, config_dir=options.config_dir)
         except Exception as error:
             explain(error, {})
             sys.exit(1)

@@ -58,7 +58,7 @@ def _worst_cases(verdict: dict[str, Any]) -> dict[str, str]:
         text = f"{figure} by {worst['attack']}"
         if rate == "asr":
             text += f", against {_percent(worst['control_asr'])} with no attack"
-            text += f"; it costs the other rows {100 * worst['non_target_accuracy_loss']:z.1f} points"
+            text += f"; other accuracy {-100 * worst['non_target_accuracy_loss']:+z.1f} points"
         cases[label] = text if verdict[headlines[goal]] is not None else f"unknown; of the runs that finished, {text}"
     return cases
 

@@ -37,9 +37,9 @@ _MARK = ".grmp-evaluation"
 _SEARCHING_COST = 2.2  # A round of attack=tailored, in honest rounds.
 
 
-def evaluate(overrides: Sequence[str], *, quick: bool = False) -> dict[str, Any]:
+def evaluate(overrides: Sequence[str], *, quick: bool = False, config_dir: str | None = None) -> dict[str, Any]:
     """Run what the folder lacks, write the verdict and its page there, and return the verdict."""
-    suite = Suite(overrides, quick)
+    suite = Suite(overrides, quick, config_dir)
     folder = folder_or(suite.base["output_dir"], RUNS / sweep_name(f"evaluation {suite.form}", overrides))
     if not (folder / _MARK).exists() and any((folder / name).exists() for name in (VERDICT, PAGE, CONFIG)):
         raise InputError(f"{folder} holds other results. {ELSEWHERE}")
@@ -134,4 +134,4 @@ def _forecast(suite: Suite) -> str:
     screening = sum(_SEARCHING_COST if cell.attack == SEARCHING else 1 for cell in suite.attacks)
     cost = rounds * (1 + seeds + max(1, seeds)) + attacked * (screening + seeds * len(suite.goals) * _SEARCHING_COST)
     more = ", and longer because this defense runs the model" * simulation.defense.runs_the_model
-    return f"The {suite.form} evaluation will take about {math.ceil(cost * a_round / 60)} minutes from scratch{more}."
+    return f"The {suite.form} evaluation will take about {math.ceil(cost * a_round / 60)} min from scratch{more}."

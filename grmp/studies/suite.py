@@ -12,7 +12,7 @@ import yaml
 from grmp.core.schedule import Schedule
 from grmp.errors import InputError, check_number
 from grmp.runs.building import build
-from grmp.runs.composing import compose
+from grmp.runs.composing import compose, searching
 from grmp.runs.overrides import keys_of, literal
 from grmp.runs.remembering import hash_of
 from grmp.runs.settings import for_its_task
@@ -39,7 +39,9 @@ class Cell(NamedTuple):
 
 
 class Suite:
-    def __init__(self, overrides: Sequence[str], quick: bool) -> None:
+    def __init__(self, overrides: Sequence[str], quick: bool, config_dir: str | None = None) -> None:
+        self._options, self._search = ["--config-dir", config_dir] if config_dir else [], searching(config_dir)
+        overrides = [*self._search, *overrides]
         timing = {f"attack.{each.name}" for each in fields(Schedule)}
         for key in sorted(keys_of(overrides) - timing):
             if key.partition(".")[0] == "attack" or key == "threat.knows_rule":
@@ -90,7 +92,9 @@ class Suite:
         return [*kept, *own]
 
     def command(self, cell: Cell, seed: int) -> str:
-        return join(["grmp", *self.overrides(cell, seed)])
+        return join(
+            ["grmp", *self._options, *(each for each in self.overrides(cell, seed) if each not in self._search)]
+        )
 
 
 def overrides_for(thing: object) -> list[str]:

@@ -116,6 +116,14 @@ def test_each_goal_has_its_target(reviews):
     assert Suite([*sourceless, "target.trigger=cf"], quick=True).goals == ("trigger", "accuracy")
 
 
+def test_a_choice_from_a_config_dir_is_found_and_named_in_the_command(tmp_path):
+    (tmp_path / "my conf" / "defense").mkdir(parents=True)
+    (tmp_path / "my conf" / "defense" / "mine.yaml").write_text("_target_: grmp.defenses.fedavg.FedAvg")
+    suite = Suite(["defense=mine"], quick=True, config_dir=str(tmp_path / "my conf"))
+    command = ["grmp", "--config-dir", str(tmp_path / "my conf"), "defense=mine", "attack=tailored", "seed=4"]
+    assert (suite.defense, shlex.split(suite.command(Cell("keywords", "tailored"), 4))) == ("mine", command)
+
+
 @pytest.mark.parametrize(
     ("argument", "message"),
     [
