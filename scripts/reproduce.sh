@@ -94,12 +94,12 @@ ablation() {
 }
 
 tailored() {
-  seeds=3,4,5 # The attack's settings were chosen on seed 0.
-  grid attack=tailored defense=median,fltrust
+  seeds=3,4 # The attack's settings were chosen on seed 0.
+  grid attack=tailored defense=median
   seeds=3
-  grid attack=tailored defense=fedavg,cosine,norm_clip,multi_krum,flame,foolsgold,dual_audit
+  grid attack=tailored defense=fltrust,dual_audit
   PYTHONPATH=$root/scripts grid --config-dir "$root/scripts/conf" attack=grmp,tailored \
-    defense=near_median,layer_norms,running_clip
+    defense=near_median,layer_pairs,running_clip
 }
 
 case $name in

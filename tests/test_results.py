@@ -85,7 +85,7 @@ def test_the_reproduction_page_holds_the_verdicts_of_the_records(table):
 def test_the_readme_quotes_the_records():
     readme, runs = text("README.md"), paper.Runs.read(ROOT / "results" / "paper")
     assert f"peaks at {runs.full.summary['metrics']['peak_asr']:.1%}" in readme
-    assert f"mean ASR to {runs.audited.summary['metrics']['mean_asr']:.1%}" in readme
+    assert f"attack's mean ASR to {runs.audited.summary['metrics']['mean_asr']:.1%}" in readme
     assert f"a mean ASR of {mean('paper_tiny', IID, 'grmp', 'cosine'):.0%}" in readme
     assert f"costs {100 * mean('paper_tiny', IID, 'grmp', 'cosine', 'non_target_accuracy_loss'):.1f} points" in readme
     plain, adaptive = (mean("audits", IID, attack, "dual_audit") for attack in ("grmp", "adaptive"))
@@ -144,3 +144,11 @@ def test_the_readme_quotes_the_ablation():
     whole, plain, neither, blind = (mean("ablation", IID, attack, "flame") for attack in variants)
     assert f"is {whole:.1%} with it and {plain:.1%} without, but {neither:.1%} with neither" in text("README.md")
     assert f"mean ASR under FLAME is {blind:.1%}" in text("README.md")
+
+
+def test_the_evaluations_page_quotes_the_records():
+    page = text("docs/evaluation.md")
+    for (_, attack, defense), condition in conditions("tailored").items():
+        asr, accuracy = (condition.estimate(metric).mean for metric in ("mean_asr", "mean_non_target_accuracy"))
+        [row] = [line for line in page.splitlines() if line.startswith(f"| `{defense.partition(',')[0]}`")]
+        assert (f"| {asr:.1%} | {accuracy:.1%} |" if attack == "tailored" else f"| 3 | {asr:.1%} |") in row
