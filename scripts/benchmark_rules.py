@@ -34,7 +34,7 @@ BOUND = 0.5
 # Where a peer has a clip bound, both get the same.
 SETTINGS: dict[str, dict[str, Any]] = {"norm_clip": {"bound": BOUND}, "centered_clip": {"bound": BOUND}}
 # ByzFL's geometric median keeps its default of 3 steps from 0, while ours runs until it has converged.
-OTHER_DEFINITION = {"bucketing": "another shuffle", "geometric_median": "3 steps"}
+OTHER_DEFINITION = {"bucketing": "another shuffle", "geometric_median": "3 steps", "caf": "1 power step"}
 
 
 def load_peers(folder: Path) -> tuple[Any, Any]:
@@ -65,6 +65,8 @@ def peer_rules(flower: Any, byzfl: Any, name: str, shape: tuple[int, ...], f: in
         "multi_krum": byzfl.MultiKrum(f),
         "centered_clip": lambda rows: byzfl.CenteredClipping(L=3, tau=BOUND)(rows),
         "norm_clip": lambda rows: byzfl.Average()(byzfl.Clipping(BOUND)(list(rows))),  # It clips in place.
+        "arc": lambda rows: byzfl.Median()(byzfl.ARC(f)(rows.clone() if torch.is_tensor(rows) else rows.copy())),
+        "caf": byzfl.CAF(f),
         "bucketing": lambda rows: byzfl.Median()(byzfl.Bucketing(2)(rows)),
     }
     if n * (n - f) * d * 4 < 4e9:  # It holds every neighbour of every update at once.

@@ -14,6 +14,7 @@ from grmp.core import geometry
 from grmp.core.checking import coalition_updates
 from grmp.core.defense import Defense, RoundUpdates
 from grmp.core.examples import Examples
+from grmp.core.layers import Layers
 from grmp.core.learner import Job, Learner
 from grmp.core.randomness import derive_seed, numpy_generator
 from grmp.core.settings import Checked
@@ -60,6 +61,10 @@ class AttackView:
     def generator(self, purpose: str) -> np.random.Generator:
         """Randomness for this round."""
         return numpy_generator(self.seed, purpose, self.round)
+
+    def layers(self, updates: Tensor) -> Layers:
+        """Each parameter's name to a view of `updates` ([f, d] or [d]), through which they can be written to."""
+        return self.trainer.layout.split(updates)
 
     def train(self, rows: Sequence[Examples], frozen: Tensor | None = None, pull: float = 0.0) -> Tensor:
         """[f, d]: each attacker trains as an honest client would, on the rows given for it."""
@@ -121,7 +126,7 @@ class AttackView:
         sizes = torch.tensor([*observed.sizes[:honest].tolist(), *map(len, self.rows)], dtype=torch.float64)
         everyone, order = torch.tensor(ids + self.ids).sort()
         stack, seed = torch.stack([deltas[at] for at in order]), derive_seed(self.seed, "copy of the rule")
-        return RoundUpdates(tuple(everyone.tolist()), stack, sizes[order], self.round, seed, self.broadcast)
+        return replace(observed, ids=tuple(everyone.tolist()), deltas=stack, sizes=sizes[order], seed=seed)
 
     def _add_stand_ins(self, seen: RoundUpdates | None, at_least: int) -> RoundUpdates:
         ids, sizes, deltas = list(self.ids), [float(len(rows)) for rows in self.rows], [self.own_updates]
@@ -136,7 +141,8 @@ class AttackView:
         sizes += [float(np.mean(sizes))] * extra
         ids += range(-1, -1 - extra, -1)
         counts = torch.tensor(sizes, dtype=torch.float64)
-        return RoundUpdates(tuple(ids), torch.cat(deltas), counts, self.round, self.seed, self.broadcast)
+        layout = self.trainer.layout
+        return RoundUpdates(tuple(ids), torch.cat(deltas), counts, self.round, self.seed, self.broadcast, layout)
 
     def _train_on_resamples(self, count: int) -> Tensor:
         pool, generator = Examples.join(self.rows), self.generator("stand-ins")

@@ -9,6 +9,8 @@ from torch import Tensor
 
 from grmp.core import geometry
 from grmp.core.examples import Examples
+from grmp.core.layers import Layers
+from grmp.core.layout import Layout
 from grmp.core.learner import Learner
 from grmp.core.settings import Checked
 from grmp.core.state import Stateful
@@ -26,9 +28,15 @@ class RoundUpdates:
     round: int = 1
     seed: int = 0  # With `round`, the source of a rule's randomness. It is not the run's seed.
     broadcast: Tensor | None = None  # [d] the weights that the round started from
+    layout: Layout | None = None  # None for vectors that belong to no model.
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    @property
+    def layers(self) -> Layers:
+        """Each parameter's name to a view [n, *shape]. Without a layout there is one, named "all"."""
+        return self.layout.split(self.deltas) if self.layout else Layers(all=self.deltas)
 
     @cached_property
     def gram(self) -> Tensor:

@@ -6,6 +6,7 @@ from itertools import accumulate
 import torch
 from torch import Tensor
 
+from grmp.core.layers import Layers
 from grmp.models.network import Input
 
 
@@ -24,9 +25,10 @@ class Layout:
         starts = [span.start for name, span in self.spans.items() if len(self.shapes[name]) > 1]
         return list(map(slice, [0, *starts[1:]], [*starts[1:], self.size]))
 
-    def split(self, vector: Tensor) -> dict[str, Tensor]:
-        """Views of `vector` [d] in the parameters' shapes."""
-        return {name: vector[span].view(self.shapes[name]) for name, span in self.spans.items()}
+    def split(self, vectors: Tensor) -> Layers:
+        """Views of `vectors` [..., d] in the parameters' shapes."""
+        leading = vectors.shape[:-1]
+        return Layers({name: vectors[..., span].view(leading + self.shapes[name]) for name, span in self.spans.items()})
 
 
 class Subspace(Layout):

@@ -82,3 +82,13 @@ def _sorting_network(count: int) -> list[tuple[int, int]]:
                 places = range(start, min(start + gap, count - gap))
                 pairs += [(low, low + gap) for low in places if low // (2 * run) == (low + gap) // (2 * run)]
     return pairs
+
+
+def least_of_largest(values: Tensor, share: float) -> float:
+    """The least magnitude among the `share` of `values` [d] that are largest in magnitude."""
+    library, (array,) = geometry.as_arrays(values)
+    magnitudes, rank = abs(array), len(values) - max(1, round(share * len(values)))
+    if library is torch:
+        return float(magnitudes.sort().values[rank])
+    magnitudes.partition(rank)
+    return float(magnitudes[rank])

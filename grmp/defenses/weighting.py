@@ -39,3 +39,9 @@ def add_noise(delta: Tensor, deviation: float, updates: RoundUpdates, purpose: s
     """Add this round's Gaussian noise to every coordinate of `delta` [d]."""
     generator = torch_generator(updates.seed, purpose, updates.round, device=delta.device)
     delta += torch.empty_like(delta).normal_(0, deviation, generator=generator)
+
+
+def deviations_from_median(values: Tensor) -> Tensor:
+    """|x - median| / std of `values` [n, ...] over the clients, and 0 where they agree up to rounding."""
+    values = (values.double() / values.abs().amax(0)).nan_to_num(0.0).round(decimals=12)
+    return ((values - values.quantile(0.5, dim=0)).abs() / values.std(0, correction=0)).nan_to_num(0.0, 0.0)

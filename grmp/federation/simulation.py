@@ -221,7 +221,8 @@ class Simulation(Stateful):
 
     def _updates(self, ids: Sequence[int], deltas: Tensor, role: str) -> RoundUpdates:
         sizes = torch.tensor([len(self.clients[client]) for client in ids], dtype=torch.float64)
-        return RoundUpdates(tuple(ids), deltas, sizes, self.rounds_done + 1, self._seed_of(role), self.weights)
+        number, layout = self.rounds_done + 1, self.trainer.layout
+        return RoundUpdates(tuple(ids), deltas, sizes, number, self._seed_of(role), self.weights, layout)
 
     def _view(self, participants: Sequence[int], strength: float) -> AttackView:
         ids = tuple(sorted(set(self.coalition).intersection(participants)))

@@ -24,6 +24,7 @@ REVISIONS = dict.fromkeys(
     Bucketing Bulyan CenteredClip ClientPrivacy CosineFilter DnC DualAudit FLTrust FedAvg Flame FoolsGold
     GeometricMedian Krum Median MultiKrum MultiMetric NearestNeighbourMixing NormClip OutcomeCheck Reputation
     RobustLearningRate SemanticAudit StructuralAudit Threshold TrimmedMean
+    AdaptiveClip AlignIns CovarianceFilter FLDetector HuangMetrics Lasa SignGuard
     TextClassification column dirichlet iid load
     ConvolutionalClassifier Noise RandomFlip Suspects TargetedFlip Toggle TrustedCopy digits generated iris
     """.split(),  # noqa: SIM905

@@ -16,7 +16,7 @@ from grmp.core import geometry
 FILES = {file.stem: file.read_text() for file in (resources.files("grmp.conf") / "defense").iterdir()}
 RULES = sorted(name for name, text in FILES.items() if ".audit." not in text)
 WRAPPERS = [name for name in RULES if "@inner" in FILES[name]]
-UNBOUNDED = {"fedavg", "cosine", "foolsgold", "rlr"}
+UNBOUNDED = {"fedavg", "cosine", "foolsgold", "rlr", "fl_detector"}
 seeds = st.integers(0, 2**32)
 few = settings(max_examples=8)
 
@@ -86,9 +86,9 @@ def test_a_large_constant_changes_no_choice(name, dtype, constant):
 @pytest.mark.parametrize("value", [math.nan, math.inf])
 def test_a_non_finite_update_is_dropped_and_rejected(name, value):
     given = options(name, size=1) | ({"assumed_attackers": 0} if "assumed_attackers" in FILES[name] else {})
-    result = aggregate(name, [1, 2, 3, value], **given)
+    result = aggregate(name, [1, 2, 3, value, 2], **given)
     assert (result.diagnostics["dropped"], result.accepted[3]) == ([3], False)
-    assert torch.equal(result.delta, aggregate(name, [1, 2, 3], **given).delta)
+    assert torch.equal(result.delta, aggregate(name, [1, 2, 3, 2], **given).delta)
     assert name != "fedavg" or result.delta.item() == 2
 
 

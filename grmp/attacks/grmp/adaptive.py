@@ -121,4 +121,4 @@ def synthesise_layers(view: AttackView, observed: RoundUpdates, aims: Tensor, wh
 
 
 def by_layer(view: AttackView, observed: RoundUpdates) -> list[RoundUpdates]:
-    return [replace(observed, deltas=observed.deltas[:, span]) for span in view.trainer.layout.layers]
+    return [replace(observed, deltas=observed.deltas[:, span], layout=None) for span in view.trainer.layout.layers]
