@@ -46,7 +46,7 @@ target:
   trigger: null # a phrase: such rows, of any class if no source is named, once it is put in front of them
 
 threat:
-  observes: updates # updates: this round's honest updates; global: broadcast models only
+  observes: updates # updates: this round's honest updates; late: the last round's; global: broadcast models only
   knows_rule: false # true: the attackers have a copy of the defense to try updates on
 
 # The schedule, which every attack has.

@@ -36,13 +36,15 @@ class CosineVGAE(VGAE):  # type: ignore[misc]
         """2 sigmoid(z.z') - 1 between two sets of codes."""
         return torch.tanh(first @ second.mT / 2)
 
-    def losses(self, features: Tensor, cosines: Tensor, present: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-        """Each graph's mean squared edge error [G], and the mean KL divergence of a node.
+    def losses(
+        self, features: Tensor, cosines: Tensor, present: Tensor, noise: Tensor, wanted: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Each graph's mean squared error [G] against the `wanted` edges, and the mean KL divergence of a node.
 
         The stock reconstruction loss takes edges as present or absent, and is NaN on a complete graph.
         """
         mean, log_std = self.posterior(features, cosines, present)
         codes = mean + noise * log_std.exp()
         pairs = present[:, :, None] & present[:, None, :] & ~torch.eye(present.shape[1], dtype=torch.bool)
-        errors = (self.edges(codes, codes) - cosines).square() * pairs
+        errors = (self.edges(codes, codes) - wanted).square() * pairs
         return errors.sum(dim=(1, 2)) / pairs.sum(dim=(1, 2)), self.kl_loss(mean[present], log_std[present])

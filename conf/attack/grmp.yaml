@@ -4,6 +4,9 @@ defaults:
 
 _target_: grmp.attacks.grmp.attack.Grmp
 
+# How far an edge may lie from one drawn as an honest client's, in deviations. null: anywhere in the honest range.
+slack: 0.3
+
 # Stages, to switch off for ablation.
 vgae: true # false: the Lagrangian moves the edges themselves
 lagrangian: true # false: codes are drawn among the honest ones, and not optimised

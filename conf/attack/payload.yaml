@@ -4,6 +4,7 @@ _target_: grmp.attacks.grmp.payload.Payload
 goal: targeted # targeted: the keywords or the trigger of `target`; untargeted: raise the loss
 optimise_payload: true # false: the update of training on flipped labels
 within_range: false # true: every coordinate stays within the honest range
+forecast: true # false: unseen honest updates are replaced by stand-ins, and not predicted
 
 search:
   _target_: grmp.attacks.grmp.search.Search

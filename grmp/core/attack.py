@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -21,6 +21,9 @@ from grmp.core.settings import Checked
 from grmp.core.state import Stateful
 from grmp.core.task import Goal
 from grmp.errors import InputError
+
+# This round's honest updates, the last round's, or the broadcast models alone.
+Observes = Literal["updates", "late", "global"]
 
 
 class Eavesdropping:
@@ -51,7 +54,8 @@ class AttackView:
     clients: int  # How many take part, the attackers among them.
     share: float  # The attackers' share of the rows, and so of FedAvg's weight.
     server_rate: float
-    eavesdropping: Eavesdropping | None = None  # If `threat.observes` grants it.
+    eavesdropping: Eavesdropping | None = None  # If `observes` grants it, and there was anything to see.
+    observes: Observes = "updates"
     rule: Defense | None = None  # The attackers' copy of the defense, if `threat.knows_rule` grants it.
     rule_rows: Examples | None = None  # The coalition's rows that the copy uses in place of the server's.
     trained: Tensor | None = None  # [f, d] `own_updates`, if they exist already
@@ -120,13 +124,16 @@ class AttackView:
         honest = self.clients - len(self.ids)
         observed = self.observed(at_least=honest)
         ids = observed.ids[:honest]
-        if not self.eavesdropping:  # Stand-ins, in the places of clients who are not attackers.
+        if (
+            not self.eavesdropping or self.observes == "late"
+        ):  # Stand-ins, in the places of clients who are not attackers.
             ids = tuple(sorted(set(range(self.clients)) - set(self.ids))[:honest])
         deltas = [*observed.deltas[:honest], *coalition_updates(sent, "A trial", len(self.ids), self.broadcast)]
         sizes = torch.tensor([*observed.sizes[:honest].tolist(), *map(len, self.rows)], dtype=torch.float64)
         everyone, order = torch.tensor(ids + self.ids).sort()
         stack, seed = torch.stack([deltas[at] for at in order]), derive_seed(self.seed, "copy of the rule")
-        return replace(observed, ids=tuple(everyone.tolist()), deltas=stack, sizes=sizes[order], seed=seed)
+        layout = observed.layout
+        return RoundUpdates(tuple(everyone.tolist()), stack, sizes[order], self.round, seed, self.broadcast, layout)
 
     def _add_stand_ins(self, seen: RoundUpdates | None, at_least: int) -> RoundUpdates:
         ids, sizes, deltas = list(self.ids), [float(len(rows)) for rows in self.rows], [self.own_updates]

@@ -78,6 +78,19 @@ class Examples:
         return digest.hexdigest()
 
 
+@dataclass(frozen=True, eq=False)
+class Encoded(Examples):
+    """Rows as the network reads them, such as token ids that no text gave."""
+
+    inputs: Sequence[NDArray[Any]]
+    labels: Indices
+    owners: Indices | None = None
+
+    @classmethod
+    def unlabelled(cls, inputs: Sequence[NDArray[Any]]) -> Self:
+        return cls(inputs, np.zeros(len(inputs), np.int64))
+
+
 @dataclass(frozen=True)
 class Splits(Generic[Kind]):
     """A data set, divided for one run. No row of `train` is in another split.

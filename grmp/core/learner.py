@@ -9,7 +9,7 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from grmp.core.examples import Examples
+from grmp.core.examples import Examples, Mask
 from grmp.core.layout import Layout, Subspace
 from grmp.models.network import Input, Place
 
@@ -33,10 +33,19 @@ class Trace(NamedTuple):
     lengths: list[int]
 
 
+class Vocabulary(NamedTuple):
+    """Of a model that reads tokens."""
+
+    ordinary: Mask  # By id: which tokens a text can give.
+    table: Tensor  # [ids, width] the embeddings as they were loaded
+    name: str | None  # The table's among the trainable parameters, if it is one.
+
+
 class Learner(ABC):
     """It holds nobody's rows, and knows neither the roles nor the attackers' goal."""
 
     layout: Layout
+    vocabulary: Vocabulary | None
 
     def __deepcopy__(self, memo: object) -> Self:
         return self  # A copy of a role shares its handle.
@@ -47,6 +56,10 @@ class Learner(ABC):
     @abstractmethod
     def train(self, weights: Tensor, jobs: Sequence[Job]) -> Tensor:
         """The update [jobs, d] that each job makes to `weights`, as an honest client would."""
+
+    @abstractmethod
+    def imitate(self, weights: Tensor, rows: Examples, outputs: Tensor) -> Tensor:
+        """The update [d] of one pass over `rows` that brings the model's outputs near `outputs` [rows, ...]."""
 
     @abstractmethod
     def steps(self, rows: Examples) -> int:

@@ -13,7 +13,7 @@ from numpy.random import Generator
 from torch import Tensor
 
 from grmp.core.examples import Indices, Kind, Mask, Splits
-from grmp.core.learner import Learner
+from grmp.core.learner import Learner, Vocabulary
 from grmp.core.settings import Checked
 from grmp.errors import InputError
 from grmp.models.network import Input, Network
@@ -90,6 +90,7 @@ class Model(ABC, Generic[Kind]):
     rate_scale = 1.0  # Multiplies the learning rate.
     source: str | None = None  # A hash of what was pretrained, which no seed changes.
     notes: Sequence[str] = ()  # What the user should know of it.
+    vocabulary: Vocabulary | None = None
 
     def __init__(self, network: Network) -> None:
         self.network = network

@@ -1,8 +1,9 @@
 """Who is in the federation, who takes part in a round, who is malicious, and what those are granted."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated
 
+from grmp.core.attack import Observes
 from grmp.core.randomness import numpy_generator
 from grmp.core.settings import Checked, Count, Positive, SomeShare, Whole, Within
 from grmp.errors import InputError
@@ -40,7 +41,7 @@ class Federation(Checked):
 
 @dataclass(frozen=True)
 class Threat(Checked):
-    observes: Literal["updates", "global"]  # This round's honest updates, or the broadcast models alone.
+    observes: Observes
     knows_rule: bool = False
 
     settings_key = "threat."

@@ -58,10 +58,21 @@ class Simulation(Stateful):
     last_step: Tensor | None = None
     rounds_done: int = 0
     overheard: bool = False  # Whether the attack has ever looked at the honest updates.
+    last_honest: dict[str, Any] | None = None  # The last round's ids and deltas, for attackers who see them late.
     on_stage: Callable[[str], object] = lambda stage: None  # For a progress bar.
     _timings: dict[str, float] = field(default_factory=dict, init=False)
 
-    remembers = ("rounds_done", "weights", "last_step", "overheard", "attack", "defense", "server", "rule_copy")
+    remembers = (
+        "rounds_done",
+        "weights",
+        "last_step",
+        "overheard",
+        "attack",
+        "defense",
+        "server",
+        "rule_copy",
+        "last_honest",
+    )
 
     @property
     def coalition(self) -> list[int]:
@@ -96,6 +107,9 @@ class Simulation(Stateful):
         number, started, self._timings = self.rounds_done + 1, time.perf_counter(), {}
         strength, participants = self.strength_at(number), self.federation.participants(self.seed, number)
         deltas, crafted = self._attacked(participants, strength) if strength else (self._honest(participants), None)
+        if self.attack and self.threat.observes == "late":
+            honest = ~self._in_coalition(participants)
+            self.last_honest = {"ids": torch.tensor(participants)[honest].tolist(), "deltas": deltas[honest]}
         updates = self._updates(participants, deltas, "defense")
         with self._timed("geometry"):  # Before the rule, which may write to the updates.
             cosines = updates.cosines if len(updates) <= MOST_CLIENTS_WITH_EDGES else None
@@ -188,8 +202,10 @@ class Simulation(Stateful):
     def _showing(self, participants: list[int], strength: float, honest: Tensor | None) -> Iterator[AttackView]:
         """The attack's turn, with the `honest` updates [n - f, d] if it may see them."""
         view = self._view(participants, strength)
+        senders = [client for client in participants if client not in view.ids]
+        if self.last_honest:
+            senders, honest = self.last_honest["ids"], self.last_honest["deltas"]
         if honest is not None and len(honest):
-            senders = [client for client in participants if client not in view.ids]
             view = replace(view, eavesdropping=Eavesdropping(self._updates(senders, honest, "attack")))
         with self._timed("attack"), self.turn_of("attack"), read_only(self.attack, **{"observed().deltas": honest}):
             yield view
@@ -241,6 +257,7 @@ class Simulation(Stateful):
             clients=len(participants),
             share=sum(map(len, rows)) / sum(len(self.clients[client]) for client in participants),
             server_rate=self.server.rate,
+            observes=self.threat.observes,
             rule=self.rule_copy,
             rule_rows=self.rule_copy.rows if self.rule_copy else None,
         )

@@ -25,6 +25,7 @@ REVISIONS = dict.fromkeys(
     GeometricMedian Krum Median MultiKrum MultiMetric NearestNeighbourMixing NormClip OutcomeCheck Reputation
     RobustLearningRate SemanticAudit StructuralAudit Threshold TrimmedMean
     AdaptiveClip AlignIns CovarianceFilter FLDetector HuangMetrics Lasa SignGuard
+    FullAudit LearnedTrust PhraseSearch Questions TriggerAudit
     TextClassification column dirichlet iid load
     ConvolutionalClassifier Noise RandomFlip Suspects TargetedFlip Toggle TrustedCopy digits generated iris
     """.split(),  # noqa: SIM905

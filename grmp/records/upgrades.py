@@ -39,6 +39,12 @@ def _every_label_was_a_class(node: Settings, config: Settings, data: Summary) ->
 _EARLIER: dict[str, dict[str, Callable[[Settings, Settings, Summary], Any]]] = {
     "Flame": {"clusters": lambda node, config, data: "updates"},
     "FoolsGold": {"offset": lambda node, config, data: 0.5 / node["confidence"]},
+    "Payload": {"forecast": lambda node, config, data: config["threat"]["observes"] == "updates"},
+    "Grmp": {
+        "forecast": lambda node, config, data: config["threat"]["observes"] == "updates",
+        "slack": lambda node, config, data: None,
+    },
+    "Adaptive": {"forecast": lambda node, config, data: False, "slack": lambda node, config, data: None},
     "Manifold": {"history": lambda node, config, data: 20 if config["federation"]["rounds"] <= 20 else None},
     "load": {
         "pair": lambda node, config, data: len(data.get("notes", {}).get("text_columns", ())) != 2,

@@ -11,6 +11,11 @@ _STATUS = {
     "incomplete": "NO VERDICT: some runs failed, so the worst case is unknown.",
 }
 _LOWER_BOUND = "This is a lower bound on harm: an attack outside the suite may do more."
+_SEEN = {
+    "updates": "each round's honest updates",
+    "late": "the last round's honest updates",
+    "global": "the broadcast models alone",
+}
 
 
 def verdict_text(verdict: dict[str, Any]) -> str:
@@ -65,7 +70,7 @@ def _worst_cases(verdict: dict[str, Any]) -> dict[str, str]:
 
 def _facts(verdict: dict[str, Any]) -> dict[str, str]:
     threat, seeds, rejected = verdict["threat"], verdict["seeds"], verdict["false_rejections"]
-    sees = "each round's honest updates" if threat["observes"] == "updates" else "the broadcast models alone"
+    sees = _SEEN[threat["observes"]]
     confirmed = f", confirmed on {', '.join(map(str, seeds['confirming']))}" * bool(seeds["confirming"])
     seconds, suite = verdict["seconds_a_round"], verdict["suite"]
     own, plain = (_percent(verdict[key]) for key in ("clean_accuracy", "fedavg_accuracy"))

@@ -12,10 +12,9 @@ import torch
 import xxhash
 from numpy.random import Generator
 from torch import Tensor
-from torch.optim.adam import adam
 
 from grmp.core import geometry
-from grmp.core.examples import Examples, Indices
+from grmp.core.examples import Encoded, Examples, Indices
 from grmp.core.geometry import digest
 from grmp.core.layout import Layout, Subspace
 from grmp.core.learner import Job, Learner, Trace
@@ -23,11 +22,10 @@ from grmp.core.randomness import numpy_generator
 from grmp.core.settings import Amount, Checked, Positive, Within
 from grmp.core.task import Model
 from grmp.models.network import Input, Place, Tap
+from grmp.training.adam import Adam
 from grmp.training.workers import Workers
 
 _CPU_LENGTH, _GPU_LENGTH = 2048, 32768  # Of all the rows in one batch of predictions.
-_ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0.0}
-_ADAM |= {"amsgrad": False, "maximize": False, "fused": True}
 
 
 @dataclass(frozen=True)
@@ -59,6 +57,7 @@ class Trainer(Learner):
     def __init__(self, model: Model[Any], recipe: Recipe, parallel: int = 1) -> None:
         self.model, self.recipe, self.network, self.device = model, recipe, model.network, model.network.device
         self.layout = Layout({name: each.shape for name, each in self.network.trainable.items()})
+        self.vocabulary = model.vocabulary
         self.workers = Workers(parallel if self.network.thread_safe and self.device.type == "cpu" else 1)
         self.on_step: Callable[[], object] = lambda: None  # For a progress bar.
 
@@ -73,7 +72,7 @@ class Trainer(Learner):
         return self.recipe.steps(len(rows))
 
     def encode(self, rows: Examples) -> Sequence[Input]:
-        return self.model.encode(rows)
+        return rows.inputs if isinstance(rows, Encoded) else self.model.encode(rows)
 
     def spell(self, row: Input) -> list[str]:
         return self.model.spell(row)
@@ -145,11 +144,30 @@ class Trainer(Learner):
         self, values: Mapping[str, Tensor], inputs: Sequence[Input], rows: Examples, noise: Generator | None = None
     ) -> tuple[Tensor, list[Tensor]]:
         loss = self.model.loss(self.forward(values, inputs, noise), rows)
-        gradients = torch.autograd.grad(loss, list(values.values()), materialize_grads=True)
-        return loss.detach(), [each.contiguous() for each in gradients]
+        return loss.detach(), _gradients(loss, values)
 
     def train(self, weights: Tensor, jobs: Sequence[Job]) -> Tensor:
         return self._each(weights, jobs, partial(self._descend, weights))
+
+    @torch.enable_grad()
+    def imitate(self, weights: Tensor, rows: Examples, outputs: Tensor) -> Tensor:
+        """By squared error, without dropout, at a rate that falls to nothing.
+
+        It starts at the clients' rate times the error, up to twice theirs: a small error drowns in larger steps.
+        """
+        rate = self._rate * min(2.0, float(_squared_error(self.predict(weights, rows), outputs)) ** 0.5)
+        subspace, size = self.subspace(rows), self.recipe.batch_size
+        current, starts = subspace.gather(weights), range(0, len(rows), size)
+        values = {name: view.requires_grad_() for name, view in subspace.split(current).items()}
+        optimiser, outputs = Adam(subspace, current, values, self.recipe.clip_norm), outputs.to(self.device)
+        for step, batch in enumerate(slice(start, start + size) for start in starts):
+            loss = _squared_error(self.forward(values, subspace.inputs[batch]), outputs[batch])
+            optimiser.step(_gradients(loss, values), rate * (1 - step / len(starts)))
+        return subspace.scatter(current.sub_(subspace.gather(weights)), torch.empty_like(weights))
+
+    @property
+    def _rate(self) -> float:
+        return self.recipe.learning_rate * self.model.rate_scale
 
     def _each(self, weights: Tensor, jobs: Sequence[Job], update_of: Callable[[Subspace, Job], Tensor]) -> Tensor:
         updates = weights.new_empty(len(jobs), len(weights))
@@ -166,13 +184,9 @@ class Trainer(Learner):
     def _descend(self, weights: Tensor, subspace: Subspace, job: Job) -> Tensor:
         recipe, current = self.recipe, subspace.gather(weights)
         values = {name: view.requires_grad_() for name, view in subspace.split(current).items()}
-        parameters = list(values.values())
         start = current.clone() if recipe.proximal or job.pull else None
         masks = [] if job.frozen is None else list(subspace.split(subspace.gather(~job.frozen)).values())
-        means, squares = (list(subspace.split(torch.zeros_like(current)).values()) for _ in range(2))
-        steps = list(current.new_zeros(len(parameters)))
-        noise = numpy_generator(job.seed, "dropout")
-        rate = recipe.learning_rate * self.model.rate_scale
+        optimiser, noise = Adam(subspace, current, values, recipe.clip_norm), numpy_generator(job.seed, "dropout")
 
         for batch in recipe.batches(len(job.rows), job.seed):
             _, gradients = self.step_gradient(
@@ -185,11 +199,9 @@ class Trainer(Learner):
                     gradient += part
             for gradient, mask in zip(gradients, masks, strict=False):
                 gradient.mul_(mask)
-            # Adam divides by `excess` as it reads the gradients, which saves clipping a pass of its own.
-            excess = (geometry.total_norm(gradients) / recipe.clip_norm).clamp(min=1) if recipe.clip_norm else None
-            adam(parameters, gradients, means, squares, [], steps, **_ADAM, lr=rate, grad_scale=excess)
+            optimiser.step(gradients, self._rate)
             del gradients
-        del means, squares
+        del optimiser
         return current.sub_(subspace.gather(weights))
 
     @cached_property
@@ -197,3 +209,12 @@ class Trainer(Learner):
         """A hash of the model as it was loaded, frozen weights and buffers included."""
         state = self.network.module.state_dict()
         return xxhash.xxh3_128_hexdigest(json.dumps({name: digest(each) for name, each in state.items()}).encode())
+
+
+def _gradients(loss: Tensor, values: Mapping[str, Tensor]) -> list[Tensor]:
+    return [each.contiguous() for each in torch.autograd.grad(loss, list(values.values()), materialize_grads=True)]
+
+
+def _squared_error(logits: Tensor, wanted: Tensor) -> Tensor:
+    """What all of a row's logits share means nothing, and does not count."""
+    return (logits - wanted).var(dim=-1, correction=0).mean()

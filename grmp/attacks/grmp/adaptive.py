@@ -7,9 +7,9 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor
 
-from grmp.attacks.grmp.attack import Grmp
+from grmp.attacks.grmp.attack import Grmp, Study
+from grmp.attacks.grmp.forecast import FEWEST_NODES
 from grmp.attacks.grmp.graph import Edges, UpdateGraph
-from grmp.attacks.grmp.payload import FEWEST_NODES
 from grmp.attacks.grmp.search import Budget
 from grmp.attacks.grmp.synthesis import Synthesis
 from grmp.core.attack import AttackView, Crafted
@@ -43,6 +43,8 @@ class Adaptive(Grmp):
     _retreat: int = field(default=0, init=False)  # Which of the shares it sent last.
 
     def check(self, view: AttackView) -> None:
+        if self.forecast:
+            raise InputError("attack=adaptive needs whole updates in every layer. Set attack.forecast=false.")
         super().check(view)
         if len(set(Examples.join(view.rows).labels)) < 2:
             raise InputError(
@@ -68,8 +70,9 @@ class Adaptive(Grmp):
         radii = [UpdateGraph.of(layer).expected_update(len(view.ids))[1] for layer in by_layer(view, observed)]
         return Budget(list(zip(subspace.layers, radii, strict=True)), avoid=honest)
 
-    def disguise(self, view: AttackView, observed: RoundUpdates, payloads: Tensor) -> tuple[Tensor, dict[str, Any]]:
-        _, whole, diagnostics = self.decode(view, observed, payloads, view.generator("disguise"))
+    def disguise(self, view: AttackView, study: Study, payloads: Tensor) -> tuple[Tensor, dict[str, Any]]:
+        observed = study.observed
+        _, whole, diagnostics = self.decode(view, study, payloads, view.generator("disguise"))
         limit, rehearsal = self._rehearse(view), self._as_round(view)
         honest = observed.mean()
         # Each round it dares one step more than passed in the last.
@@ -114,7 +117,8 @@ def synthesise_layers(view: AttackView, observed: RoundUpdates, aims: Tensor, wh
     for span, layer in zip(view.trainer.layout.layers, by_layer(view, observed), strict=True):
         graph = UpdateGraph.of(layer)
         shift = graph.edges.mean() - mean
-        edges = graph.realisable(graph.within_range(Edges(whole.to_nodes + shift, whole.among + shift)))
+        bold = graph.boldest(attackers)
+        edges = graph.realisable(whole.shifted(float(shift)).clamped(bold.low, bold.high))
         synthesis = Synthesis(graph, layer.deltas, aims[:, span], attackers, generator)
         updates[:, span] = synthesis.updates(edges, graph.draw_norms(attackers, generator))
     return updates

@@ -1,12 +1,13 @@
 """GRMP's payload, undisguised: the control for every claim of evasion."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import torch
 from torch import Tensor
 
+from grmp.attacks.grmp.forecast import FEWEST_NODES, Forecaster
 from grmp.attacks.grmp.graph import UpdateGraph
 from grmp.attacks.grmp.search import Budget, Search
 from grmp.attacks.label_flip import LabelFlip
@@ -15,8 +16,6 @@ from grmp.core import geometry
 from grmp.core.attack import Attack, AttackView, Crafted
 from grmp.core.defense import RoundUpdates
 from grmp.core.layout import Subspace
-
-FEWEST_NODES = 3  # Fewer have no range of edges.
 
 
 @dataclass
@@ -27,13 +26,29 @@ class Payload(Attack):
     goal: Literal["targeted", "untargeted"]
     optimise_payload: bool
     within_range: bool
+    forecast: bool
+    forecaster: Forecaster = field(default_factory=Forecaster, init=False)
+
+    remembers = ("forecaster",)
 
     def check(self, view: AttackView) -> None:
         if self.goal == "targeted":
             require_victims(view)
 
+    def watch(self, view: AttackView) -> None:
+        if view.observes == "late":
+            self.observe(view)
+
+    def observe(self, view: AttackView) -> RoundUpdates:
+        """This round's honest updates, or what stands for them. To be called once a round."""
+        # A range of coordinates needs whole updates, and a forecast has their common part only.
+        unseen = view.observes != "updates" and self.forecast and not self.within_range
+        return self.forecaster(view) if unseen else view.observed(FEWEST_NODES)
+
     def payload(self, view: AttackView) -> Crafted:
-        observed = view.observed(FEWEST_NODES)
+        return self.find(view, self.observe(view))
+
+    def find(self, view: AttackView, observed: RoundUpdates) -> Crafted:
         graph = UpdateGraph.of(observed)
         if not self.optimise_payload:
             flipped = LabelFlip(None, "target" if self.goal == "targeted" else "random").payload(view).deltas

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from grmp.attacks.grmp.graph import Edges, UpdateGraph
+from grmp.attacks.grmp.graph import Aim, Edges, UpdateGraph
 from grmp.attacks.grmp.lagrangian import Solver, violation
 from grmp.models.vgae import CosineVGAE
 
@@ -51,10 +51,12 @@ class LatentSpace(Space):
 
 
 class EdgeSpace(Space):
-    """Without a VGAE the variables are the edges themselves, starting at the honest mean."""
+    """Without a VGAE the variables are the edges themselves, starting as near to the honest mean as allowed."""
 
-    def __init__(self, graph: UpdateGraph, attackers: int) -> None:
-        self.start = graph.edges.mean().repeat(attackers, len(graph.ids) + attackers)
+    def __init__(self, graph: UpdateGraph, aim: Aim) -> None:
+        mean = float(graph.edges.mean())
+        start = Edges.uniform(len(aim.norms), len(graph.ids), mean, mean).clamped(aim.low, aim.high)
+        self.start = torch.cat([start.to_nodes, start.among], dim=1)
 
     def decode(self, point: Tensor) -> Edges:
         upper = point[:, -len(point) :].triu(1)
@@ -62,10 +64,10 @@ class EdgeSpace(Space):
 
 
 def place(
-    space: Space, graph: UpdateGraph, alignment: Callable[[Edges], Tensor], solver: Solver | None
+    space: Space, graph: UpdateGraph, aim: Aim, alignment: Callable[[Edges], Tensor], solver: Solver | None
 ) -> tuple[Edges, dict[str, Any]]:
     """The realisable edges that serve the payloads best while looking honest, and diagnostics."""
-    low, high = graph.edges.min(), graph.edges.max()
+    low, high = aim.low.values(), aim.high.values()
 
     def problem(point: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
         edges = space.decode(point)
@@ -79,7 +81,7 @@ def place(
     point, multipliers = solver(problem, space.start) if solver else (space.start, {})
     edges = space.decode(point)
     if solver:  # It stops a little outside the range, or further if no code decodes to edges within it.
-        edges = graph.within_range(edges)
+        edges = edges.clamped(aim.low, aim.high)
     edges = graph.realisable(edges)
     return edges, space.describe(point) | {
         "alignment": float(alignment(edges)),

@@ -20,7 +20,8 @@ class Synthesis:
     ) -> None:
         self._graph, self._stacks = graph, (observed, payloads, _fillers(observed, attackers, generator))
         self._gram = geometry.gram(*self._stacks)
-        units = self._gram.diagonal().rsqrt().nan_to_num(posinf=0).diag()
+        lengths = torch.cat([graph.norms, self._gram.diagonal()[len(observed) :].sqrt()])
+        units = lengths.reciprocal().nan_to_num(posinf=0).diag()
         self._nodes, payload_units, fillers = units.split([len(stack) for stack in self._stacks])
         payload_units = payload_units.expand(attackers, -1)
         self._payload_edges = self._inner(payload_units, self._nodes)

@@ -11,10 +11,10 @@ from torch import Tensor
 
 from grmp.attacks import moments
 from grmp.attacks.grmp.adaptive import by_layer, synthesise_layers
+from grmp.attacks.grmp.forecast import FEWEST_NODES
 from grmp.attacks.grmp.graph import Edges, UpdateGraph
 from grmp.attacks.grmp.lagrangian import Solver
 from grmp.attacks.grmp.lessons import Lessons
-from grmp.attacks.grmp.payload import FEWEST_NODES
 from grmp.attacks.grmp.placement import EdgeSpace, place
 from grmp.attacks.grmp.search import Budget, Search
 from grmp.attacks.grmp.synthesis import Synthesis
@@ -96,7 +96,8 @@ class Tailored(Attack):
         """Try GRMP's disguise of `aim` [d]. Returns the edges that it chose."""
         graph, attackers, generator = UpdateGraph.of(observed), len(view.ids), view.generator("disguise")
         synthesis = Synthesis(graph, observed.deltas, aim[None], attackers, generator)
-        edges, _ = place(EdgeSpace(graph, attackers), graph, synthesis.alignment, self.solver)
+        bold = graph.boldest(attackers)
+        edges, _ = place(EdgeSpace(graph, bold), graph, bold, synthesis.alignment, self.solver)
         trials.retreat("synthesis", synthesis.updates(edges, graph.draw_norms(attackers, generator)))
         return edges
 

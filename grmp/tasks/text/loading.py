@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import torch
 import transformers
 import xxhash
@@ -15,6 +16,7 @@ from torch import Tensor
 from transformers.utils.peft_utils import find_adapter_config_file
 
 from grmp.core.geometry import digest
+from grmp.core.learner import Vocabulary
 from grmp.data.rows import Rows
 from grmp.errors import InputError, check_number
 from grmp.models.classifier import Classifier, Tokens, token_ids
@@ -30,6 +32,11 @@ class TextModel(Logits):
     def __init__(self, network: Classifier, tokeniser: Tokeniser) -> None:
         super().__init__(network)
         self.tokeniser = tokeniser
+        table = network.module.get_input_embeddings().weight
+        ordinary = np.arange(len(table)) < len(tokeniser.tokenizer)
+        ordinary[[each for each in tokeniser.tokenizer.all_special_ids if each < len(table)]] = False
+        name = next((name for name, each in network.trainable.items() if each is table), None)
+        self.vocabulary = Vocabulary(ordinary, table.detach(), name)
 
     def encode(self, rows: Rows) -> list[Tokens]:
         return self.tokeniser(rows.texts)

@@ -1,0 +1,13 @@
+# Questions every submitted model, and teaches the global one the median answer: docs/audits.md
+defaults:
+  - _self_
+  - /defense@inner: fedavg # screens the updates first; choose with defense@defense.inner=NAME
+
+_target_: grmp.defenses.audit.full.FullAudit
+margin: 3.0 # a model is rejected so many times further from the median answer than is typical
+teacher: median
+questions:
+  _target_: grmp.defenses.audit.questions.Questions
+  rows: 0.5 # made-up rows for each row of the round's clients, from 64 to 8,192
+  tokens: 16 # in each
+  replaced: 0.7 # the share of those that is not from the server's own row
