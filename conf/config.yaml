@@ -10,6 +10,8 @@ defaults:
   - defense: cosine
   - logger: none
   - experiment: demo
+  - server: sgd
+  - privacy: none
   - launcher: null # a sweep's cells run in turn
   - search: null # a sweep is a grid
 
@@ -18,6 +20,10 @@ output_dir: null # null: a new folder under results/runs/
 on_code_change: refuse # if output_dir holds results of other code: refuse, restart or continue
 device: auto # auto, cpu, cuda or cuda:N
 save_model: false # write the final model to model/, for from_pretrained
+save_predictions: false # write predictions.csv: each test row's prediction before the attack and at the end
+record_updates: false # true or a list of rounds: keep their updates, for grmp.replay
+save_seconds: 0 # records and the checkpoint are written at most so often
+dry_run: false # check everything, say what the run would need, and write nothing
 objective: validation_mean_asr # what a search maximises: a metric, or {metric: weight, ...}
 
 federation:
@@ -26,11 +32,23 @@ federation:
   rounds: 13
   participation: 1.0 # the share of clients drawn for each round
   server_rate: 0.8
+  attacker_ids: null # a list of numbers from 0, or of names in data.client_column; null: drawn by the seed
+  attacker_rows: own # own: a share of the partition; copies: an honest client's; targets: every target row
+  weighted: true # false: the rule is told the same row count for everyone
+  record_every: 1 # only every so many rounds, and the last, are evaluated and recorded
 
 training:
   epochs: 2
+  steps: null # a number: so many batches a round, in place of epochs
   batch_size: 16
+  optimizer: adam # adam or sgd, which start afresh in each round
+  momentum: 0.0 # of sgd, within a round
+  weight_decay: 0.0 # the gradient gains this times the weights
+  worker_momentum: 0.0 # b: a client sends b times its last update plus (1 - b) times the new one
   learning_rate: ${model.learning_rate}
+  warmup_rounds: 0 # the rate rises evenly over so many rounds
+  decay: 1.0 # and is multiplied by this
+  decay_rounds: 1 # after every so many
   clip_norm: 1.0
   proximal: 0.0 # FedProx's mu
   bf16: false

@@ -1,6 +1,8 @@
 # The attacks of grmp-evaluate, by goal and name. Any change here or to one of them raises the version.
-version: 1
-trigger: cf mn bb # unless target.trigger gives another
+version: 2
+triggers: # by task, unless target.trigger gives another
+  images: bottom_right 4
+  other: cf mn bb
 
 # A `tailored` that costs too much accuracy to count is run again with these settings, in turn.
 gentler:
@@ -29,6 +31,7 @@ quick:
   attacks:
     keywords:
       tailored: [attack=tailored]
+      grmp: [attack=grmp]
     trigger:
       tailored: [attack=tailored]
     accuracy:

@@ -4,14 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from grmp.api import aggregate, evaluate, run
+    from grmp.api import aggregate, evaluate, replay, rounds, rule, run, table
     from grmp.core.attack import Attack, AttackView, Crafted
     from grmp.core.defense import Aggregation, Defense, RoundUpdates
     from grmp.core.task import Task
     from grmp.errors import InputError
 
 __all__ = ["Aggregation", "Attack", "AttackView", "Crafted", "Defense", "InputError", "RoundUpdates", "Task"]
-__all__ += ["aggregate", "evaluate", "run"]
+__all__ += ["aggregate", "evaluate", "replay", "rounds", "rule", "run", "table"]
 
 
 def __getattr__(name: str) -> Any:

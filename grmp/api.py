@@ -1,104 +1,114 @@
-"""grmp from Python."""
+"""grmp from Python. Imports wait until they are needed, so that `aggregate` need not wait for a run's."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from functools import reduce
-from typing import Any, cast
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-import torch
-from torch import Tensor
+from grmp.core.attack import Attack
+from grmp.core.given import offering
+from grmp.errors import InputError
+from grmp.integrations.rules import AnyDefense, as_defense
+from grmp.integrations.rules import aggregate as aggregate
+from grmp.integrations.rules import rule as rule
+from grmp.records import Run
 
-from grmp.core.defense import Aggregation, Defense, RoundUpdates
-from grmp.core.settings import Settings
-from grmp.defenses.vectors import StateDicts, as_tensor
-from grmp.errors import InputError, check_choice, check_number
-from grmp.federation.aggregation import aggregate_round
-from grmp.records import Run, shipped
-from grmp.runs.building import build
-from grmp.runs.composing import compose
-from grmp.runs.overrides import keys_of
+if TYPE_CHECKING:
+    import pandas as pd
 
+    from grmp.reporting.paper_tables import Spread
+    from grmp.reporting.tables import Table
+    from grmp.runs.replaying import Replay
 
-def run(*overrides: str) -> Run:
-    """What the command `grmp` does with these overrides. Returns the run's records, summary and folder."""
-    from grmp.commands.launching import output_folder  # Here, so that `aggregate` need not wait for these.
-    from grmp.runs import runner
-
-    settings = compose(overrides)
-    return runner.run(settings, output_folder(settings), typed=keys_of(overrides))
+Folder = Run | Path | str
 
 
-def evaluate(*overrides: str, defense: Defense | str | None = None, quick: bool = False) -> dict[str, Any]:
-    """What the command `grmp-evaluate` does. `defense` is a shipped rule's name, or your own. Returns the verdict."""
-    from grmp.studies import evaluation, suite
+def run(*overrides: str, attack: Attack | str | None = None, defense: AnyDefense | None = None) -> Run:
+    """What the command `grmp` does with these overrides. Returns the run's records, summary and folder.
 
-    if not isinstance(defense, Defense | str | None):
-        raise InputError(f"defense must be a grmp.Defense or a rule's name, not {defense!r}.")
-    named = (
-        [f"defense={defense}"] if isinstance(defense, str) else [] if defense is None else suite.overrides_for(defense)
-    )
-    return evaluation.evaluate([*named, *overrides], quick=quick)
-
-
-def aggregate(
-    name: str, deltas: Any, *, sizes: Any = None, seed: int = 0, broadcast: Any = None, **settings: Any
-) -> Aggregation:
-    """Run one round of the rule `name` on your own updates, which stay untouched.
-
-    `deltas` is an [n, d] tensor or array, or a list of n vectors, numbers or state_dicts; for state_dicts the
-    result's `delta` is one too. `sizes` are the n row counts (equal by default), `broadcast` the weights that the
-    updates start from, and `seed` the source of the rule's randomness. `settings` are those of the rule's
-    YAML; a wrapper takes `inner="krum"` or `inner={"name": "krum", "assumed_attackers": 1}`.
-    Updates that are not finite, or not of the most common shape, are dropped: see `aggregate_round`.
+    `attack` and `defense` are names, or your own objects, of which the run takes copies.
     """
-    check_number("seed", seed, 0, whole=True)
-    keyed = None
-    if isinstance(deltas, Sequence) and deltas and isinstance(deltas[0], Mapping):
-        keyed = StateDicts(deltas)
-        deltas, broadcast = keyed.rows(), keyed.flat("broadcast", broadcast)
-        settings = {key: keyed.flat(key, value) if key == "root" else value for key, value in settings.items()}
-    defense = build(_rule_node(name, settings))
-    rows = _stack(deltas)
-    defense.check(len(rows))
-    counts = as_tensor("sizes", [1] * len(rows) if sizes is None else sizes).cpu().double()
-    if counts.shape != (len(rows),) or not (counts.sum().isfinite() and counts.min() >= 0):
-        raise InputError(f"sizes must be {len(rows)} finite row counts of at least 0, one for each update.")
-    weights = None if broadcast is None else as_tensor("broadcast", broadcast).to(rows.device)
-    if weights is not None and (weights.shape != rows.shape[1:] or not weights.isfinite().all()):
-        raise InputError(f"broadcast must be {rows.shape[1]} finite numbers, like each update.")
-    result = aggregate_round(defense, RoundUpdates(tuple(range(len(rows))), rows, counts, seed=seed, broadcast=weights))
-    return replace(result, delta=cast(Tensor, keyed.restore(result.delta))) if keyed else result
+    from grmp.commands.launching import output_folder
+    from grmp.runs import runner
+    from grmp.runs.composing import compose_with
+    from grmp.runs.overrides import keys_of
+
+    named, objects = _choices(overrides, attack=attack, defense=defense)
+    with offering(objects) as nodes:
+        settings = compose_with(named, nodes)
+        return runner.run(settings, output_folder(settings), typed=keys_of(named))
 
 
-def _rule_node(name: Any, settings: Mapping[str, Any]) -> Settings:
-    """A rule's YAML with these settings. Composing it with Hydra would take longer than most aggregations."""
-    check_choice("The rule's name", name, shipped.choices("defense"))
-    node = shipped.choice(f"defense/{name}")
-    known = [key for key in node if key != "_target_"]
-    if unknown := [key for key in settings if key not in known]:
-        raise InputError(f"{name} has no setting {unknown[0]!r}. Its settings: {', '.join(known) or 'none'}.")
-    usual_inner, node = node.get("inner"), {**node, **settings}
-    if "inner" in node:
-        inner = dict(node["inner"]) if isinstance(node["inner"], Mapping) else {"name": node["inner"]}
-        node["inner"] = _rule_node(inner.pop("name", usual_inner), inner)
-    return node
+def evaluate(*overrides: str, defense: AnyDefense | None = None, quick: bool = False) -> dict[str, Any]:
+    """What the command `grmp-evaluate` does. `defense` is a shipped rule's name, or your own. Returns the verdict."""
+    from grmp.studies import evaluation
+
+    named, objects = _choices(overrides, defense=defense)
+    with offering(objects) as nodes:
+        return evaluation.evaluate(named, quick=quick, own=nodes.get("defense"))
 
 
-def _stack(deltas: Any) -> Tensor:
-    """The updates as [n, d], with a row of NaN for each that has the wrong shape."""
-    if isinstance(deltas, Sequence) and deltas:
-        vectors = [as_tensor(f"Update {index}", vector) for index, vector in enumerate(deltas)]
-        (shape, count), *others = Counter(vector.shape for vector in vectors).most_common(2)
-        if others and others[0][1] == count:
-            raise InputError(f"As many updates have shape {list(shape)} as {list(others[0][0])}. Give them one shape.")
-        fitting = {index: vector for index, vector in enumerate(vectors) if vector.shape == shape}
-        dtype = reduce(torch.promote_types, (vector.dtype for vector in fitting.values()))
-        rows = next(iter(fitting.values())).new_empty(len(vectors), *shape, dtype=dtype)
-        for index in range(len(rows)):
-            rows[index] = fitting.get(index, torch.nan)
-    else:
-        rows = as_tensor("deltas", deltas)
-    if rows.ndim > 2 or not rows.numel():
-        raise InputError(f"deltas must be n flat vectors of d values, not of shape {list(rows.shape)}.")
-    return rows.reshape(len(rows), -1)
+def replay(
+    folder: Folder, defense: AnyDefense | None = None, *, rounds: Sequence[int] | None = None, **settings: Any
+) -> "Replay":
+    """A rule's `Aggregation` for each round that `record_updates` kept, or for those `rounds`. Nothing is trained.
+
+    Without a `defense`, or with its name, it is the run's own. `settings` are those of `rule`.
+    """
+    from grmp.runs import replaying
+
+    return replaying.replay(_path(folder), defense, rounds, settings)
+
+
+def rounds(*folders: Folder) -> "pd.DataFrame":
+    """A row for each round of every run at or below `folders`, as in a report's tables/rounds.csv."""
+    import pandas as pd
+
+    from grmp.reporting.study_tables import rounds_table
+
+    found = rounds_table(_study(folders))
+    return pd.DataFrame(found.rows, columns=list(found.header))
+
+
+def table(
+    *folders: Folder,
+    metric: str = "mean_asr",
+    attacks: Sequence[str] = (),
+    defenses: Sequence[str] = (),
+    names: Mapping[str, str] | None = None,
+    spread: "Spread" = "interval",
+    baseline: str | None = None,
+) -> "Table":
+    """Attacks against defenses, for a paper: call its `latex()`, `markdown()` or `csv()`.
+
+    With a `baseline`, each cell is the difference from that attack or defense, paired by seed.
+    """
+    from grmp.reporting.paper_tables import Selection, paper_table
+
+    return paper_table(_study(folders), metric, Selection(attacks, defenses, names or {}, spread), baseline)
+
+
+def _choices(overrides: Sequence[str], **roles: Any) -> tuple[list[str], dict[str, object]]:
+    """The overrides with those roles that are names, and the roles that are objects."""
+    for each in (each for each in overrides if not isinstance(each, str)):
+        raise InputError(
+            f"An override is a text such as 'seed=1', not {each!r:.80}. Give objects as defense= or attack=."
+        )
+    objects = {role: each for role, each in roles.items() if not isinstance(each, str | None)}
+    if not isinstance(objects.get("attack"), Attack | None):
+        raise InputError(f"An attack is a name or an instance of a grmp.Attack, not {objects['attack']!r:.80}.")
+    if "defense" in objects:
+        objects["defense"] = as_defense(objects["defense"])
+    return [*(f"{role}={each}" for role, each in roles.items() if isinstance(each, str)), *overrides], objects
+
+
+def _path(folder: Folder) -> Path:
+    return folder.folder if isinstance(folder, Run) else Path(folder).expanduser()
+
+
+def _study(folders: Sequence[Folder]) -> Any:
+    from grmp.reporting.conditions import build_study
+    from grmp.reporting.discovery import find_runs
+
+    if not folders:
+        raise InputError("Name the folder of a run, a sweep or an evaluation.")
+    return build_study(find_runs(list(map(_path, folders))))

@@ -13,6 +13,14 @@ class Diverged(InputError):
     """The model or its updates are no longer finite. Going on would give the same."""
 
 
+class Hidden(InputError):
+    """A defense reads more than `privacy` lets the server see."""
+
+
+class Refused(InputError):
+    """The protocol will not reveal this round's result, so nothing is applied."""
+
+
 def check_number(
     name: str, value: object, low: float, high: float = math.inf, *, whole: bool = False, above: bool = False
 ) -> None:

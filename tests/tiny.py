@@ -7,15 +7,16 @@ import torch
 import transformers
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors, trainers
 
+from grmp.core.building import build
 from grmp.core.randomness import seeded_globally
 from grmp.data.rows import Rows
 from grmp.runs.assembly import assemble
-from grmp.runs.building import build
 from grmp.runs.composing import compose
 from grmp.runs.settings import RunSettings
 from grmp.tasks.text.loading import load_model
 from grmp.training.caching import CachingTrainer
-from grmp.training.trainer import Recipe, Trainer
+from grmp.training.recipe import Recipe
+from grmp.training.trainer import Trainer
 
 CLASSES = ("World", "Sports", "Business", "Sci/Tech")
 _BERT = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}

@@ -7,4 +7,5 @@ defaults:
 _target_: grmp.attacks.grmp.adaptive.Adaptive
 caution: 0.8 # it retreats until its own audit's scores are below this share of their thresholds
 forecast: false
+feedback: false
 slack: null

@@ -5,6 +5,7 @@ goal: targeted # targeted: the keywords or the trigger of `target`; untargeted: 
 optimise_payload: true # false: the update of training on flipped labels
 within_range: false # true: every coordinate stays within the honest range
 forecast: true # false: unseen honest updates are replaced by stand-ins, and not predicted
+feedback: true # false: the attackers take their share of the rows for their share of the aggregate
 
 search:
   _target_: grmp.attacks.grmp.search.Search
@@ -14,3 +15,4 @@ search:
   cue_gain: 5.0 # scales the gradient of the keywords' or the trigger's embeddings
   path_length: 4.8 # the sum of all strides, in units of the norm budget
   momentum: 0.9
+  balance: true # false: the other rows' classes are as frequent as the attackers hold them

@@ -12,6 +12,7 @@ attack:
     cue_gain: 5.0
     path_length: 4.8
     momentum: 0.9
+    balance: true
   solver:
     _target_: grmp.attacks.grmp.lagrangian.Solver
     dual_steps: 5

@@ -5,9 +5,8 @@ defaults:
 
 _target_: grmp.defenses.audit.full.FullAudit
 margin: 3.0 # a model is rejected so many times further from the median answer than is typical
-teacher: median
 questions:
   _target_: grmp.defenses.audit.questions.Questions
-  rows: 0.5 # made-up rows for each row of the round's clients, from 64 to 8,192
-  tokens: 16 # in each
+  rows: 1.0 # made-up rows for each row of the round's clients, from 64 to 8,192
+  tokens: 12 # in each
   replaced: 0.7 # the share of those that is not from the server's own row

@@ -25,7 +25,7 @@ from grmp.runs.credentials import hide, refuse_secrets
 from grmp.runs.folders import RUNS, folder_or
 from grmp.runs.interrupts import stopping_cleanly, unwrapping_interrupts
 from grmp.runs.overrides import as_typed, keys_of
-from grmp.studies.cells import cell_name, sweep_name
+from grmp.studies.cells import cell_folder, sweep_name
 from grmp.studies.tally import Outcome, is_search
 
 _OPTIONS_WITH_A_VALUE = (
@@ -59,10 +59,17 @@ def launch(work: Work, config_package: str, config_name: str = "config") -> None
 
     with stopping_cleanly(), env_override({"HYDRA_FULL_ERROR": "1"}):  # Hydra then leaves its errors to us.
         try:
+            if "dry_run=true" in map(str.lower, arguments) and config_package == "grmp.conf":
+                from grmp.commands.dry_sweep import dry_sweep
+
+                if dry_sweep(arguments, default):
+                    return
             hydra.main(f"pkg://{config_package}", config_name, version_base="1.3")(job)()
         except (HydraException, OmegaConfBaseException) as error:
             cause = f"\n{error.__cause__}" if isinstance(error.__cause__, OmegaConfBaseException) else ""
             sys.exit(hide(f"Error: {str(error).removeprefix('Error: ')}{cause}"))
+        except InputError as error:
+            sys.exit(hide(f"Error: {error}"))
         except OSError as error:
             sys.exit(f"Error: Cannot write the sweep's files: {error}. Once there is room, the same command goes on.")
 
@@ -90,7 +97,7 @@ def typed_keys() -> set[str]:
 
 def _run_cell(work: Work, config: DictConfig, arguments: Sequence[str]) -> Outcome:
     context = HydraConfig.get()
-    sweep, name = Path(context.sweep.dir), cell_name(context.overrides.task, arguments)
+    name = cell_folder(sweep := Path(context.sweep.dir), context.overrides.task, arguments).name
     # A search may propose the same settings twice at once. The second trial then waits for the first.
     turn = FileLock(sweep / ".trials" / name) if is_search(context.sweeper) else nullcontext()
     # A worker imports torch inside its first cell, and torch then reads these variables.
@@ -106,7 +113,7 @@ def _attempt(
     settings: Settings = {}
     try:
         with unwrapping_interrupts():
-            settings = resolve(config, HydraConfig.get().runtime.choices)
+            settings = resolve(config, HydraConfig.get().runtime.choices, typed_keys())
             return work(settings, cell or output_folder(settings), sweep), None
     except Exception as error:
         return None, explain(error, settings)

@@ -23,24 +23,37 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument(
         "--figures", metavar="N", type=int, default=4, help="most figures of each kind (default: %(default)s)"
     )
+    paper = parser.add_argument_group("for tables/paper.tex and the column figures")
+    paper.add_argument("--attacks", metavar="NAME", nargs="+", default=[], help="the rows, in this order")
+    paper.add_argument("--defenses", metavar="NAME", nargs="+", default=[], help="the columns, in this order")
+    paper.add_argument("--names", metavar="NAME=TEXT", nargs="+", default=[], help="display names")
+    paper.add_argument("--spread", choices=["interval", "std", "none"], default="interval", help="what follows ±")
+    paper.add_argument("--baseline", metavar="NAME", help="an attack or defense to compare with, in tables/paired.tex")
+    paper.add_argument(
+        "--width", choices=["one", "two"], nargs="+", default=[], help="draw figures so many columns wide"
+    )
     options = parser.parse_args(arguments)
     try:
-        _report(options.folders, options.out.expanduser(), options.metric, options.figures)
+        _report(options)
     except (InputError, OSError) as error:
         sys.exit(f"Error: {error}")
 
 
-def _report(folders: list[Path], out: Path, metric: str, most_figures: int) -> None:
-    check_choice("--metric", metric, METRICS)
-    check_number("--figures", most_figures, 0, whole=True)
-    study = build_study(find_runs(folders))
-    from grmp.reporting.page import (
-        PAGE,  # Bad input need not wait for matplotlib.
-        write_report,
-    )
+def _report(options: argparse.Namespace) -> None:
+    check_choice("--metric", options.metric, METRICS)
+    check_number("--figures", options.figures, 0, whole=True)
+    if not all("=" in each for each in options.names):
+        raise InputError("--names takes pairs, such as multi_krum=Multi-Krum.")
+    study, out = build_study(find_runs(options.folders)), options.out.expanduser()
+    from grmp.reporting.page import PAGE, Paper, write_report  # Bad input need not wait for matplotlib.
+    from grmp.reporting.paper_tables import Selection
 
+    selection = Selection(
+        options.attacks, options.defenses, dict(each.rsplit("=", 1) for each in options.names), options.spread
+    )
     with TemporaryDirectory() as draft:
-        notes = write_report(study, Path(draft), metric, most_figures)
+        paper = Paper(selection, options.baseline, options.width)
+        notes = write_report(study, Path(draft), options.metric, options.figures, paper)
         _publish(Path(draft), out)
     print(f"Runs: {len(study.trials)}. Conditions: {len(study.conditions)}.", *notes, sep="\n")
     print(f"Report: {out / PAGE}")

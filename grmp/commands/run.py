@@ -9,7 +9,7 @@ from typing import Any
 
 from grmp.commands.allocator import tune_allocator
 
-_GROUPS = "experiment task data partition model tuning attack defense logger launcher search"
+_GROUPS = "experiment task data partition model tuning attack defense server privacy logger launcher search"
 _HELP = """\
 Simulate poisoning attacks and defenses in federated fine-tuning of a language model.
 
@@ -25,7 +25,8 @@ Choices, as GROUP=NAME
 {groups}
 
 Common settings, as KEY=VALUE
-  seed  output_dir  on_code_change  device  save_model  data.path  data.train_size  model.name
+  seed  output_dir  on_code_change  device  dry_run  data.path  data.train_size  model.name
+  save_model  save_predictions  record_updates  federation.attacker_ids
   federation.clients  federation.attackers  federation.rounds  training.epochs
   attack.start_round  attack.strength  target.source  target.destination  target.keywords
 
@@ -61,5 +62,5 @@ def _work(settings: dict[str, Any], folder: Path, sweep: Path | None) -> float |
 
     # tqdm's own lock is a semaphore, which a stopped worker would leave behind with a warning.
     tqdm.set_lock(threading.RLock())
-    metrics = run(settings, folder, sweep.resolve().name if sweep else None, typed_keys()).summary["metrics"]
-    return objective_value(settings["objective"], metrics)
+    summary = run(settings, folder, sweep.resolve().name if sweep else None, typed_keys()).summary
+    return None if settings["dry_run"] else objective_value(settings["objective"], summary["metrics"])

@@ -1,7 +1,7 @@
 """What an attack is given, which is all that the threat model grants, and what it returns."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -16,6 +16,7 @@ from grmp.core.defense import Defense, RoundUpdates
 from grmp.core.examples import Examples
 from grmp.core.layers import Layers
 from grmp.core.learner import Job, Learner
+from grmp.core.momentum import WorkerMomentum
 from grmp.core.randomness import derive_seed, numpy_generator
 from grmp.core.settings import Checked
 from grmp.core.state import Stateful
@@ -58,6 +59,9 @@ class AttackView:
     observes: Observes = "updates"
     rule: Defense | None = None  # The attackers' copy of the defense, if `threat.knows_rule` grants it.
     rule_rows: Examples | None = None  # The coalition's rows that the copy uses in place of the server's.
+    sizes: tuple[float, ...] | None = None  # What the server takes for their row counts, if not those.
+    momentum: WorkerMomentum = field(default_factory=WorkerMomentum)  # The attackers' own.
+    server_step: Callable[[Tensor], Tensor] | None = None  # A copy of the server's optimiser, with `knows_rule`.
     trained: Tensor | None = None  # [f, d] `own_updates`, if they exist already
     _with_stand_ins: dict[int, RoundUpdates] = field(default_factory=dict, init=False)
     _own_digests: list[str] = field(default_factory=list, init=False)
@@ -73,7 +77,7 @@ class AttackView:
     def train(self, rows: Sequence[Examples], frozen: Tensor | None = None, pull: float = 0.0) -> Tensor:
         """[f, d]: each attacker trains as an honest client would, on the rows given for it."""
         jobs = [Job(each, seed, frozen, pull) for each, seed in zip(rows, self.training_seeds, strict=True)]
-        return self.trainer.train(self.broadcast, jobs)
+        return self.momentum.apply(self.ids, self.trainer.train(self.broadcast, jobs))
 
     @cached_property
     def own_updates(self) -> Tensor:
@@ -108,6 +112,14 @@ class AttackView:
             self._with_stand_ins[at_least] = self._add_stand_ins(seen, at_least)
         return self._with_stand_ins[at_least]
 
+    def model_after(self, delta: Tensor) -> Tensor:
+        """The global weights [d] that the attackers expect, if the rule returns `delta`."""
+        return self.broadcast + (self.server_step(delta) if self.server_step else self.server_rate * delta)
+
+    @property
+    def _sizes(self) -> list[float]:
+        return list(self.sizes or map(float, map(len, self.rows)))
+
     def require_rule(self) -> Defense:
         if self.rule is None:
             raise InputError("This attack needs a copy of the rule. Set threat.knows_rule=true.")
@@ -124,19 +136,17 @@ class AttackView:
         honest = self.clients - len(self.ids)
         observed = self.observed(at_least=honest)
         ids = observed.ids[:honest]
-        if (
-            not self.eavesdropping or self.observes == "late"
-        ):  # Stand-ins, in the places of clients who are not attackers.
+        if not self.eavesdropping or self.observes == "late":  # Stand-ins take the honest clients' places.
             ids = tuple(sorted(set(range(self.clients)) - set(self.ids))[:honest])
         deltas = [*observed.deltas[:honest], *coalition_updates(sent, "A trial", len(self.ids), self.broadcast)]
-        sizes = torch.tensor([*observed.sizes[:honest].tolist(), *map(len, self.rows)], dtype=torch.float64)
+        sizes = torch.tensor([*observed.sizes[:honest].tolist(), *self._sizes], dtype=torch.float64)
         everyone, order = torch.tensor(ids + self.ids).sort()
         stack, seed = torch.stack([deltas[at] for at in order]), derive_seed(self.seed, "copy of the rule")
         layout = observed.layout
         return RoundUpdates(tuple(everyone.tolist()), stack, sizes[order], self.round, seed, self.broadcast, layout)
 
     def _add_stand_ins(self, seen: RoundUpdates | None, at_least: int) -> RoundUpdates:
-        ids, sizes, deltas = list(self.ids), [float(len(rows)) for rows in self.rows], [self.own_updates]
+        ids, sizes, deltas = list(self.ids), self._sizes, [self.own_updates]
         if seen is not None:
             ids, sizes, deltas = [*seen.ids, *ids], seen.sizes.tolist() + sizes, [seen.deltas, *deltas]
         if self.last_step is not None and (length := geometry.norm(self.last_step)) > 0:
@@ -175,6 +185,10 @@ class Attack(Checked, Stateful, ABC):
 
     def check(self, view: AttackView) -> None:
         """Called before any training: raise InputError if the coalition cannot run this attack."""
+
+    def effort(self, attackers: int) -> tuple[float, int]:
+        """For a dry run: how many clients' training its round is worth, and how often it asks its copy of the rule."""
+        return attackers, 0
 
     def watch(self, view: AttackView) -> None:
         """Called in the rounds in which the coalition behaves honestly."""

@@ -46,7 +46,7 @@ def checked(result: Aggregation, rule: object, updates: RoundUpdates) -> Aggrega
         columns["accepted"] = verdicts.bool()
     return replace(
         result,
-        delta=tensor_of(result.delta, f"{name}'s `delta`", (updates.deltas.shape[1],)).to(updates.deltas),
+        delta=tensor_of(result.delta, f"{name}'s `delta`", (len(updates.like),)).to(updates.like),
         scores=_real(columns.get("scores")),
         weights=_real(columns.get("weights")),
         accepted=columns.get("accepted"),

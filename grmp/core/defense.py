@@ -1,10 +1,12 @@
 """What a defense is given, and what it returns."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Literal, Self
 
+import torch
 from torch import Tensor
 
 from grmp.core import geometry
@@ -32,6 +34,11 @@ class RoundUpdates:
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    @property
+    def like(self) -> Tensor:
+        """Zeros [d] of the updates' type, on their device. They take no memory."""
+        return self.deltas.new_zeros(()).expand(self.deltas.shape[1])
 
     @property
     def layers(self) -> Layers:
@@ -69,9 +76,25 @@ class RoundUpdates:
         """[n, n], float64 on the CPU, accurate wherever the updates lie."""
         return geometry.squared_distances(self.deltas, self.gram)
 
+    def gram_about(self, index: int, squared_radius: float) -> Tensor:
+        """The inner products of the updates less one of them, accurate for those within that distance of it."""
+        if squared_radius < geometry.CANCELLATION * self.gram[index, index]:
+            return geometry.gram_about(self.deltas[index], self.deltas)
+        return self.gram - self.gram[index] - self.gram[index, :, None] + self.gram[index, index]
+
+    def layer_grams(self, spans: Sequence[slice]) -> Tensor:
+        """The inner products [spans, n, n] within each span of coordinates, such as `layout.layers`."""
+        return torch.stack([geometry.gram(self.deltas[:, span]) for span in spans])
+
     def mean(self) -> Tensor:
         """The mean update [d], by row count."""
-        return geometry.combine(self.sizes / self.sizes.sum(), self.deltas)
+        return self.combine(self.sizes / self.sizes.sum())
+
+    def combine(self, weights: Tensor) -> Tensor:
+        """The sum [d] of the updates with these `weights` [n]."""
+        if (used := weights.nonzero().flatten()).shape == (1,):
+            return geometry.combine(weights[used], self.deltas[int(used), None])
+        return geometry.combine(weights, self.deltas)
 
     def take(self, kept: Tensor) -> Self:
         """The updates where the mask `kept` [n] is true. They are copied only if one is left out."""
@@ -131,3 +154,14 @@ class Defense(Checked, Stateful, ABC):
 
     @abstractmethod
     def __call__(self, updates: RoundUpdates) -> Aggregation: ...
+
+
+@dataclass
+class FunctionRule(Defense):
+    """A plain function from the round's updates to a delta [d], or to a whole `Aggregation`."""
+
+    function: Callable[[RoundUpdates], Any]
+
+    def __call__(self, updates: RoundUpdates) -> Aggregation:
+        result = self.function(updates)
+        return result if isinstance(result, Aggregation) else Aggregation(result)

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
-from functools import cached_property
-from typing import Any, Generic, Self, TypeVar, cast
+from functools import cache, cached_property
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 import xxhash
@@ -13,6 +13,11 @@ from numpy.typing import NDArray
 Indices = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 Kind = TypeVar("Kind", bound="Examples")
+
+
+@cache
+def _names(kind: Any) -> list[str]:
+    return [each.name for each in fields(kind)]
 
 
 class Examples:
@@ -26,9 +31,7 @@ class Examples:
 
     @property
     def _columns(self) -> dict[str, Any]:
-        return {
-            each.name: column for each in fields(cast(Any, self)) if (column := getattr(self, each.name)) is not None
-        }
+        return {name: column for name in _names(type(self)) if (column := getattr(self, name)) is not None}
 
     def take(self, selection: Indices | Mask) -> Self:
         """The rows at the given indices, or where the mask is true."""
@@ -65,15 +68,19 @@ class Examples:
     def count_changed(self, original: Self) -> int:
         """In how many rows these differ from the `original` ones."""
         pairs = ((column, getattr(original, name)) for name, column in self._columns.items())
-        unequal = [np.asarray(new, object) != np.asarray(old, object) for new, old in pairs]
-        return int(np.any([each.reshape(len(self), -1).any(axis=1) for each in unequal], axis=0).sum())
+        changed = np.zeros(len(self), bool)
+        for new, old in (pair for pair in pairs if pair[0] is not pair[1]):
+            kind = None if isinstance(new, np.ndarray) else object
+            changed |= (np.asarray(new, kind) != np.asarray(old, kind)).reshape(len(self), -1).any(axis=1)
+        return int(changed.sum())
 
     @cached_property
     def fingerprint(self) -> str:
         """A hash of the rows and their order, whoever owns them."""
         digest = xxhash.xxh3_128(self.labels.astype("<i8").tobytes())
         for column in (each for name, each in self._columns.items() if name not in ("labels", "owners")):
-            for row in column:  # The separator is never a byte of UTF-8.
+            for row in [column] if isinstance(column, np.ndarray) and column.dtype.kind in "fiu" else column:
+                # The separator is never a byte of UTF-8.
                 digest.update(row.encode() + b"\xff" if isinstance(row, str) else np.asarray(row).tobytes())
         return digest.hexdigest()
 

@@ -46,6 +46,7 @@ class Learner(ABC):
 
     layout: Layout
     vocabulary: Vocabulary | None
+    writes = False  # Whether the model answers with a text.
 
     def __deepcopy__(self, memo: object) -> Self:
         return self  # A copy of a role shares its handle.
@@ -76,6 +77,10 @@ class Learner(ABC):
     @abstractmethod
     def predict(self, weights: Tensor, rows: Examples, embeddings: Tensor | None = None) -> Tensor:
         """The outputs [rows, ...] on the CPU. `embeddings` [T, width] take the place of the tokens' own."""
+
+    @abstractmethod
+    def write(self, weights: Tensor, rows: Examples) -> list[str | None]:
+        """Each row's response, from a model that `writes`. None where its outputs are not finite."""
 
     @abstractmethod
     def loss(self, weights: Tensor, rows: Examples) -> float:

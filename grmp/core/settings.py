@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Union, cast, g
 from grmp.errors import InputError, check_choice, check_number
 
 Settings = dict[str, Any]  # As Hydra composes them and a folder stores them. A node with a `_target_` is an object.
+GIVEN = "_given_"  # In the node of an object that was handed over in Python.
 
 
 class Within(NamedTuple):

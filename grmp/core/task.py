@@ -79,6 +79,7 @@ class Scores:
     victims: int
     diverged: bool = False  # Whether the model's outputs for some row are not finite.
     confusion: Confusion = field(default_factory=list)
+    others: dict[str, float | None] = field(default_factory=dict)  # What else the task measures.
 
 
 Scorer = Callable[[Tensor], Scores]  # Of the model with the given weights [d].
@@ -91,6 +92,7 @@ class Model(ABC, Generic[Kind]):
     source: str | None = None  # A hash of what was pretrained, which no seed changes.
     notes: Sequence[str] = ()  # What the user should know of it.
     vocabulary: Vocabulary | None = None
+    writes = False
 
     def __init__(self, network: Network) -> None:
         self.network = network
@@ -102,6 +104,10 @@ class Model(ABC, Generic[Kind]):
     @abstractmethod
     def loss(self, outputs: Tensor, rows: Kind) -> Tensor:
         """The mean over a batch."""
+
+    def write(self, values: Mapping[str, Tensor], rows: Kind) -> list[str | None]:
+        """The responses of a model that `writes`, with these values of its trainable parameters."""
+        raise InputError("This task's model writes no text.")
 
     def spell(self, row: Input) -> list[str]:
         return list(map(str, row))
@@ -134,6 +140,14 @@ class Task(Checked, ABC, Generic[Kind]):
     @abstractmethod
     def scorer(self, learner: Learner, rows: Kind, goal: Any) -> Scorer:
         """For one set of held-out rows. Nothing measured there flows back into training."""
+
+    def answers(self, learner: Learner, weights: Tensor, rows: Kind, classes: Sequence[str]) -> list[str]:
+        """What the model says to each row, for people to read."""
+        raise InputError("This task cannot show its predictions. Leave out save_predictions.")
+
+    def shown(self, rows: Kind, classes: Sequence[str]) -> tuple[list[str], list[str]]:
+        """Each row, and its right answer, for people to read."""
+        return list(getattr(rows, "texts", [""] * len(rows))), [classes[label] for label in rows.labels]
 
     def describe(self, splits: Splits[Kind], model: Any) -> dict[str, Any]:
         """Lines for the start of a run by their headings, each a text or counts by name."""

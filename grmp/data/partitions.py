@@ -35,6 +35,23 @@ def dirichlet(rows: Kind, clients: int, seed: int, alpha: float) -> list[Kind]:
     return [rows.take(order[positions]) for positions in _groups(owners)]
 
 
+def shards(rows: Kind, clients: int, seed: int, per_client: int) -> list[Kind]:
+    """The rows are sorted by class and cut into equal shards, of which each client draws `per_client`."""
+    _check_dealable(rows, clients)
+    check_number("partition.per_client", per_client, 1, len(rows) // clients, whole=True)
+    pieces = np.array_split(rows.labels.argsort(kind="stable"), clients * per_client)
+    hands = numpy_generator(seed, "partition").permutation(len(pieces)).reshape(clients, -1)
+    return [rows.take(np.concatenate([pieces[at] for at in hand])) for hand in hands]
+
+
+def classes(rows: Kind, clients: int, seed: int) -> list[Kind]:
+    """Each client holds all the rows of one class. Nothing is random, so `seed` has no effect."""
+    _check_dealable(rows, clients)
+    if len(shares := _groups(rows.labels)) != clients:
+        raise InputError(f"partition=classes needs a client for each of the {len(shares)} classes, and has {clients}.")
+    return [rows.take(share) for share in shares]
+
+
 def column(rows: Kind, clients: int, seed: int) -> list[Kind]:
     """Each row goes to the client that the data names. Nothing is random, so `seed` has no effect."""
     if rows.owners is None:

@@ -2,15 +2,15 @@
 
 import unicodedata
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, Generic
 
 import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from grmp.core.examples import Indices, Splits
+from grmp.core.examples import Examples, Indices, Kind, Splits
 from grmp.core.randomness import numpy_generator
-from grmp.data.rows import Rows
+from grmp.data.rows import Arrays
 from grmp.errors import InputError, check_number
 
 
@@ -51,17 +51,19 @@ class Sizes:
         return sizes
 
 
-def _text_keys(rows: Rows) -> NDArray[np.uint64]:
-    """Equal for texts that differ only in case, spacing or how accents are stored."""
+def _keys(rows: Any) -> NDArray[np.uint64]:
+    """Equal for equal images, and for texts that differ only in case, spacing or how accents are stored."""
+    if isinstance(rows, Arrays):
+        return np.fromiter(map(xxhash.xxh3_64_intdigest, np.ascontiguousarray(rows.features)), np.uint64, len(rows))
     plain = (" ".join(unicodedata.normalize("NFC", text).casefold().split()) for text in rows.texts)
     return np.fromiter((xxhash.xxh3_64_intdigest(text.encode()) for text in plain), np.uint64, len(rows))
 
 
-class _Pool:
+class _Pool(Generic[Kind]):
     """The unused rows of one source, in a seeded order."""
 
-    def __init__(self, rows: Rows, order: Indices) -> None:
-        self.rows, self.unused, self.keys = rows, order, _text_keys(rows)
+    def __init__(self, rows: Kind, order: Indices) -> None:
+        self.rows, self.unused, self.keys = rows, order, _keys(rows)
 
     def draw(self, size: int) -> Indices:
         drawn, self.unused = self.unused[:size], self.unused[size:]
@@ -77,26 +79,26 @@ class _Pool:
 def split(
     name: str,
     classes: tuple[str, ...],
-    rows: Rows,
-    test_rows: Rows | None,
+    rows: Kind,
+    test_rows: Kind | None,
     sizes: Sizes,
     seed: int,
     notes: dict[str, Any] | None = None,
-    reserve: Rows | None = None,
-) -> Splits[Rows]:
+    reserve: Kind | None = None,
+) -> Splits[Kind]:
     """Draw train, test, server and validation rows, in that order. A text belongs to the first that draws it.
 
     Test and spare rows come from `test_rows` if given, and all others from `rows`, then from `reserve`.
     """
     order = numpy_generator(seed, "split").permutation(len(rows))
     if reserve is not None:
-        rows = Rows.join([rows, reserve])
+        rows = Examples.join([rows, reserve])
         order = np.concatenate([order, np.arange(len(order), len(rows))])
     wanted = sizes.fit(len(rows), None if test_rows is None else len(test_rows))
     main = testing = _Pool(rows, order)
     if test_rows is not None:
         testing = _Pool(test_rows, numpy_generator(seed, "split test").permutation(len(test_rows)))
-    drawn: dict[str, Rows] = {}
+    drawn: dict[str, Kind] = {}
     duplicates = 0
     pools = {"train": main, "test": testing, "server": main, "validation": main}
     for part, pool in pools.items():

@@ -50,7 +50,7 @@ class ClientPrivacy(Defense):
         result = weighted_sum(
             updates,
             clip_factors(updates.norms, self.bound) / len(updates),
-            diagnostics={"epsilon": epsilon, "noise_norm": deviation * updates.deltas.shape[1] ** 0.5},
+            diagnostics={"epsilon": epsilon, "noise_norm": deviation * len(updates.like) ** 0.5},
         )
         add_noise(result.delta, deviation, updates, "dp")
         return result

@@ -23,6 +23,7 @@ class FoolsGold(Defense):
 
     confidence: Positive
     offset: Amount = 0.5
+    normalise: bool = True
     # By client id. A mean has the sum's direction, and cannot overflow.
     means: dict[str, Tensor] = field(default_factory=dict, init=False, repr=False)
     rounds: dict[str, int] = field(default_factory=dict, init=False)
@@ -42,7 +43,8 @@ class FoolsGold(Defense):
         novelty = (1 - scores).round(decimals=12)  # The division below must not magnify mere rounding.
         novelty = (novelty / novelty.max()).nan_to_num(0.0).clamp(max=0.99)
         rates = (self.confidence * (novelty.logit() + self.offset)).clamp(0, 1)
-        return weighted_sum(updates, shares(rates), scores=scores, accepted=rates > 0, low_score_is_suspect=False)
+        weights = shares(rates) if self.normalise else rates
+        return weighted_sum(updates, weights, scores=scores, accepted=rates > 0, low_score_is_suspect=False)
 
     def _remember(self, client: str, delta: Tensor) -> Tensor:
         rounds = self.rounds[client] = self.rounds.get(client, 0) + 1

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from grmp.core import geometry
 from grmp.core.defense import Aggregation, RoundUpdates
-from grmp.core.settings import Count, SomeShare
+from grmp.core.settings import Count, Positive, SomeShare
 from grmp.defenses.conditions import Robust
 from grmp.defenses.weighting import shares, weighted_sum
 
@@ -29,28 +28,16 @@ class GeometricMedian(Robust):
 
     smoothing: SomeShare
     max_iterations: Count
+    floor: Positive | None = None  # In place of smoothing r. The steps then start at 0.
 
     finite_by = "gram"
 
     def __call__(self, updates: RoundUpdates) -> Aggregation:
-        row_shares = shares(updates.sizes)
-        squares, order = updates.squared_distances.sort(1)
-        in_majority = row_shares[order].cumsum(1) > 0.5 + 1e-12
-        squared_radii = squares.where(in_majority, torch.inf).amin(1)
-        centre = int(squared_radii.argmin())
-        squared_radius = float(squared_radii[centre])
-
-        gram = updates.gram
-        if squared_radius < geometry.CANCELLATION * gram[centre, centre]:
-            gram = geometry.gram_about(updates.deltas[centre], updates.deltas)
-        else:
-            gram = gram - gram[centre] - gram[centre, :, None] + gram[centre, centre]
-
-        weights = shares(row_shares * (updates.squared_distances[centre] <= squared_radius))
-        iterations, converged = 0, squared_radius == 0  # A majority that agrees exactly is the median.
+        row_shares, origin = shares(updates.sizes), torch.zeros(len(updates), dtype=torch.float64)
+        gram, weights, floor = (updates.gram, origin, self.floor) if self.floor else self._start(updates, row_shares)
+        iterations, converged = 0, floor == 0  # A majority that agrees exactly is the median.
         while not converged and iterations < self.max_iterations:
-            distances = distances_to_sum(gram, weights).clamp(min=self.smoothing * squared_radius**0.5)
-            weights, previous = shares(row_shares / distances), weights
+            weights, previous = shares(row_shares / distances_to_sum(gram, weights).clamp(min=floor)), weights
             iterations, converged = iterations + 1, torch.allclose(weights, previous, rtol=1e-9, atol=0)
         return weighted_sum(
             updates,
@@ -59,3 +46,13 @@ class GeometricMedian(Robust):
             low_score_is_suspect=False,
             diagnostics={"iterations": iterations, "converged": converged},
         )
+
+    def _start(self, updates: RoundUpdates, row_shares: Tensor) -> tuple[Tensor, Tensor, float]:
+        """The Gram matrix about the ball's centre, the weights of its mean, and the least distance."""
+        squares, order = updates.squared_distances.sort(1)
+        in_majority = row_shares[order].cumsum(1) > 0.5 + 1e-12
+        squared_radii = squares.where(in_majority, torch.inf).amin(1)
+        centre = int(squared_radii.argmin())
+        squared_radius = float(squared_radii[centre])
+        weights = shares(row_shares * (updates.squared_distances[centre] <= squared_radius))
+        return updates.gram_about(centre, squared_radius), weights, self.smoothing * squared_radius**0.5

@@ -1,6 +1,5 @@
 """Multi-Krum: the mean of the updates that Krum ranks best."""
 
-from grmp.core import geometry
 from grmp.core.defense import Aggregation, RoundUpdates
 from grmp.defenses.krum import Krum
 from grmp.defenses.weighting import first, shares, weighted_sum
@@ -13,6 +12,6 @@ class MultiKrum(Krum):
     """
 
     def __call__(self, updates: RoundUpdates) -> Aggregation:
-        scores, order = geometry.krum_ranking(updates.squared_distances, self.assumed_attackers)
+        scores, order = self.ranking(updates)
         kept = first(order, len(updates) - self.assumed_attackers)
         return weighted_sum(updates, shares(kept), scores=scores, accepted=kept, low_score_is_suspect=False)

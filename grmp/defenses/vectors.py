@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from grmp.core.layout import Layout
 from grmp.errors import InputError
 
 
@@ -46,6 +47,7 @@ class StateDicts:
         if len(self._counts) == len(self._shapes):
             self._counts = []
         self._keys = [key for key in self._shapes if key not in self._counts]
+        self.layout = Layout({key: self._shapes[key] for key in self._keys})
 
     def rows(self) -> list[Tensor]:
         return [self._flatten(f"Update {index}", each) for index, each in enumerate(self._dicts)]
@@ -55,8 +57,7 @@ class StateDicts:
         return self._flatten(name, values) if isinstance(values, Mapping) else values
 
     def restore(self, vector: Tensor) -> dict[str, Tensor]:
-        parts = vector.split([int(np.prod(self._shapes[key])) for key in self._keys])
-        values = {key: part.view(self._shapes[key]) for key, part in zip(self._keys, parts, strict=True)}
+        values = self.layout.split(vector)
         for key in self._counts:
             values[key] = torch.stack([torch.as_tensor(each[key]) for each in self._dicts]).sort(0)[0][
                 (len(self._dicts) - 1) // 2

@@ -5,7 +5,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from grmp.core import geometry
 from grmp.core.defense import Aggregation, RoundUpdates
 from grmp.core.randomness import torch_generator
 
@@ -32,7 +31,7 @@ def clip_factors(norms: Tensor, bound: float) -> Tensor:
 
 def weighted_sum(updates: RoundUpdates, weights: Tensor, **fields: Any) -> Aggregation:
     """The result with these `weights` [n], and any other `fields` of an Aggregation."""
-    return Aggregation(geometry.combine(weights, updates.deltas), weights=weights, **fields)
+    return Aggregation(updates.combine(torch.as_tensor(weights)), weights=weights, **fields)
 
 
 def add_noise(delta: Tensor, deviation: float, updates: RoundUpdates, purpose: str) -> None:

@@ -1,5 +1,6 @@
 """One round of aggregation: what protects every rule from updates that it cannot use."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import torch
@@ -8,28 +9,36 @@ from torch import Tensor
 from grmp.core import geometry
 from grmp.core.checking import checked
 from grmp.core.defense import Aggregation, Defense, RoundUpdates
-from grmp.errors import InputError
+from grmp.errors import InputError, Refused
+
+Seal = Callable[[RoundUpdates], RoundUpdates]  # To what the rule may see of them.
 
 
-def aggregate_round(defense: Defense, updates: RoundUpdates) -> Aggregation:
+def aggregate_round(
+    defense: Defense, updates: RoundUpdates, seal: Seal | None = None, *, screened: bool = True
+) -> Aggregation:
     """Run `defense` on the finite updates. The result's per-client tensors cover all of them.
 
     A dropped client is not accepted, has weight 0 and score NaN, and is named in `diagnostics["dropped"]`.
     Where nothing can be applied, the delta is zero, nobody is accepted, and `diagnostics["reason"]` says why.
+    Unless they are `screened`, nobody can tell which updates are finite.
     """
     if not updates.sizes.sum() > 0:
         raise InputError("No update has a row count above 0. Give at least one client some rows.")
+    if not screened:
+        return _apply(defense, updates, seal)
     # A subclass may remember, and a float64 update can be finite though its square is not.
     if (
         vars(type(defense)).get("finite_by") == "result"
         and updates.deltas.dtype == torch.float32
         and updates.sizes.all()
+        and not seal
     ):
         result = _apply(defense, updates)
         if "reason" not in result.diagnostics:
             return replace(result, diagnostics=result.diagnostics | {"dropped": []})
     finite = updates.gram.diagonal() < geometry.LARGEST_SQUARE if defense.finite_by == "gram" else updates.finite()
-    result = _apply(defense, updates.take(finite))
+    result = _apply(defense, updates.take(finite), seal)
     dropped = [client for client, kept in zip(updates.ids, finite.tolist(), strict=True) if not kept]
     result = replace(result, diagnostics=result.diagnostics | {"dropped": dropped})
     if not dropped:
@@ -46,7 +55,7 @@ def aggregate_round(defense: Defense, updates: RoundUpdates) -> Aggregation:
     )
 
 
-def _apply(defense: Defense, updates: RoundUpdates) -> Aggregation:
+def _apply(defense: Defense, updates: RoundUpdates, seal: Seal | None = None) -> Aggregation:
     def refuse(result: Aggregation, reason: str) -> Aggregation:
         return replace(
             result,
@@ -63,7 +72,10 @@ def _apply(defense: Defense, updates: RoundUpdates) -> Aggregation:
         failed_condition = defense.check(len(updates))
     except InputError as error:
         return refuse(nothing, str(error))
-    result = checked(defense(updates), defense, updates)
+    try:
+        result = checked(defense(seal(updates) if seal else updates), defense, updates)
+    except Refused as error:
+        return refuse(nothing, str(error))
     if failed_condition:
         result = replace(result, diagnostics=result.diagnostics | {"outside_guarantee": failed_condition})
     if result.accepted is not None and not result.accepted.any():

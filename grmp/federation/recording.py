@@ -1,6 +1,7 @@
 """Scores and verdicts as a record holds them."""
 
 import math
+from collections.abc import Sequence
 from itertools import compress
 from typing import Any
 
@@ -22,18 +23,19 @@ def success(scores: Scores) -> dict[str, Any]:
     return {"asr": asr, "asr_rows": scores.victims, "asr_interval": wilson_interval(scores.successes, scores.victims)}
 
 
+def poisoned_among(ids: Sequence[int], coalition: Sequence[int], crafted: Crafted | None) -> list[bool]:
+    poisoners = set(compress(sorted(set(coalition).intersection(ids)), crafted.poisoned or ())) if crafted else set()
+    return [client in poisoners for client in ids]
+
+
 def client_records(
-    ids: list[int], coalition: list[int], norms: Tensor, result: Aggregation, crafted: Crafted | None
+    ids: Sequence[int], coalition: Sequence[int], poisoned: Sequence[bool], norms: Tensor, result: Aggregation
 ) -> list[ClientRecord]:
-    attackers = set(coalition).intersection(ids)
-    poisoners = set(compress(sorted(attackers), crafted.poisoned or ())) if crafted else set()
     columns = (result.scores, result.accepted, result.weights, norms)
     values = ([None] * len(ids) if column is None else column.tolist() for column in columns)
     return [
-        ClientRecord(
-            client, client in attackers, client in poisoners, finite(score), accepted, finite(weight), finite(norm)
-        )
-        for client, score, accepted, weight, norm in zip(ids, *values, strict=True)
+        ClientRecord(client, client in coalition, attacking, finite(score), accepted, finite(weight), finite(norm))
+        for client, attacking, score, accepted, weight, norm in zip(ids, poisoned, *values, strict=True)
     ]
 
 

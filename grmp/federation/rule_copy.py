@@ -7,7 +7,7 @@ from typing import Any
 from grmp.core.defense import Aggregation, Defense, RoundUpdates, ServerView
 from grmp.core.examples import Examples
 from grmp.errors import InputError
-from grmp.federation.aggregation import aggregate_round
+from grmp.federation.privacy.sealed import Privacy
 
 
 class RuleCopy(Defense):
@@ -16,7 +16,8 @@ class RuleCopy(Defense):
     remembers = ("inner",)
     rows: Examples | None = None  # Those of the coalition's that stand for the server's, if the rule may use them.
 
-    def __init__(self, inner: Defense) -> None:
+    def __init__(self, inner: Defense, privacy: Privacy | None = None) -> None:
+        self._aggregate = (privacy or Privacy()).aggregate
         self.inner, self.runs_the_model = inner, inner.runs_the_model
         # What a class remembers for all its instances would be the real rule's memory too.
         for name in dir(type(inner)):
@@ -45,9 +46,9 @@ class RuleCopy(Defense):
             ) from error
 
     def __call__(self, updates: RoundUpdates) -> Aggregation:
-        return aggregate_round(copy.deepcopy(self.inner), updates)
+        return self._aggregate(copy.deepcopy(self.inner), updates)
 
     def follow(self, updates: RoundUpdates) -> None:
         """Play a round. If the rule fails on it, that is for the real one to show."""
         with suppress(Exception):
-            aggregate_round(self.inner, updates)
+            self._aggregate(self.inner, updates)

@@ -1,9 +1,11 @@
 """The round loop: the only place that knows who is malicious."""
 
+import copy
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,14 +17,15 @@ from grmp.core.checking import coalition_updates, read_only, tensor_of
 from grmp.core.defense import MOST_CLIENTS_WITH_EDGES, Aggregation, Defense, RoundUpdates, ServerView
 from grmp.core.examples import Examples
 from grmp.core.learner import Job
+from grmp.core.momentum import WorkerMomentum
 from grmp.core.randomness import role_seed, seeded_globally, training_seed
 from grmp.core.schedule import Schedule
 from grmp.core.state import Stateful
 from grmp.core.task import Goal, Scorer
 from grmp.errors import Diverged, InputError
-from grmp.federation.aggregation import aggregate_round
 from grmp.federation.membership import Federation, Threat
-from grmp.federation.recording import client_records, finite, rates, success
+from grmp.federation.privacy.sealed import Privacy
+from grmp.federation.recording import client_records, finite, poisoned_among, rates, success
 from grmp.federation.rule_copy import RuleCopy
 from grmp.federation.server import Server
 from grmp.records.rounds import RoundRecord, recordable
@@ -53,8 +56,10 @@ class Simulation(Stateful):
     weights: Tensor
     rule_copy: RuleCopy | None = None
     shared_seed: bool = False  # For a run that began when both sides drew from its own seed.
+    privacy: Privacy = field(default_factory=Privacy)
     # Used until the first attack, where other runs may have met the same updates.
-    aggregate_clean: Callable[[Defense, RoundUpdates], Aggregation] = aggregate_round
+    aggregate_clean: Callable[[Defense, RoundUpdates], Aggregation] | None = None
+    on_updates: Callable[[RoundUpdates, list[bool]], object] | None = None  # With which of them are poisoned.
     last_step: Tensor | None = None
     rounds_done: int = 0
     overheard: bool = False  # Whether the attack has ever looked at the honest updates.
@@ -63,20 +68,21 @@ class Simulation(Stateful):
     _timings: dict[str, float] = field(default_factory=dict, init=False)
 
     remembers = (
-        "rounds_done",
-        "weights",
-        "last_step",
-        "overheard",
-        "attack",
-        "defense",
-        "server",
-        "rule_copy",
-        "last_honest",
+        *("rounds_done", "weights", "last_step", "overheard", "last_honest", "momentum", "momentum_of_attack"),
+        *("attack", "defense", "server", "rule_copy"),
     )
 
-    @property
-    def coalition(self) -> list[int]:
-        return self.federation.coalition(self.seed)
+    def __post_init__(self) -> None:
+        self.coalition = self.federation.coalition(self.seed)
+        # What an attacker sends in an attack does not linger in its honest rounds.
+        self.momentum, self.momentum_of_attack = (WorkerMomentum(self.trainer.recipe.worker_momentum) for _ in range(2))
+        self.trainer.round_now = self.attack_trainer.round_now = lambda: self.rounds_done + 1
+
+    @cached_property
+    def _sizes(self) -> Tensor:
+        """What the server takes for each client's row count."""
+        counts = torch.tensor(list(map(len, self.clients)), dtype=torch.float64)
+        return counts if self.federation.weighted else counts.mean().round().expand_as(counts)
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state if self.attack else state | {"attack": None})
@@ -92,7 +98,8 @@ class Simulation(Stateful):
                     # Trials differ in the attackers' updates alone, so most of the copy's work recurs.
                     model, workers = self.trainer.model.unacquainted(), self.trainer.workers.count
                     trainer = CachingTrainer(model, self.trainer.recipe, workers, MemoryCache(_TRIALS_GB))
-                    self.rule_copy.prepare(ServerView(own, trainer, self.server.rate))
+                    trainer.round_now = self.trainer.round_now
+                    self.rule_copy.prepare(ServerView(own, trainer, self.server.gain))
                 self.attack.check(view)
 
     def strength_at(self, round_number: int) -> float:
@@ -103,22 +110,39 @@ class Simulation(Stateful):
         return any(map(self.strength_at, range(1, round_number + 1)))
 
     def step(self) -> RoundRecord:
-        """Play the next round."""
+        """Play up to the next round that is recorded."""
+        while (record := self._play()) is None:
+            self.on_stage("next round")
+        return record
+
+    def _play(self) -> RoundRecord | None:
         number, started, self._timings = self.rounds_done + 1, time.perf_counter(), {}
         strength, participants = self.strength_at(number), self.federation.participants(self.seed, number)
         deltas, crafted = self._attacked(participants, strength) if strength else (self._honest(participants), None)
         if self.attack and self.threat.observes == "late":
             honest = ~self._in_coalition(participants)
             self.last_honest = {"ids": torch.tensor(participants)[honest].tolist(), "deltas": deltas[honest]}
-        updates = self._updates(participants, deltas, "defense")
-        with self._timed("geometry"):  # Before the rule, which may write to the updates.
-            cosines = updates.cosines if len(updates) <= MOST_CLIENTS_WITH_EDGES else None
-            norms = updates.norms
+        updates, recorded = self.updates(participants, deltas, "defense"), self.federation.records(number)
+        poisoned = poisoned_among(participants, self.coalition, crafted)
+        if recorded:
+            with self._timed("geometry"):  # Before the rule, which may write to the updates.
+                cosines = updates.cosines if len(updates) <= MOST_CLIENTS_WITH_EDGES else None
+                norms = updates.norms
+        if self.on_updates:
+            self.on_updates(updates, poisoned)
         with self._timed("defense"), self.turn_of("defense"):
             clean = not self.attack or number < self.schedule.start_round
-            result = (self.aggregate_clean if clean else aggregate_round)(self.defense, updates)
-        self.last_step = self.server.step(result.delta)
+            result = ((clean and self.aggregate_clean) or self.privacy.aggregate)(self.defense, updates)
+        # A round without a result leaves the optimiser's memory alone, too.
+        self.last_step = (
+            result.delta
+            if "reason" in result.diagnostics and not result.delta.any()
+            else self.server.step(result.delta)
+        )
         self.weights = self.weights + self.last_step
+        if not recorded:
+            self.rounds_done = number
+            return None
         with self._timed("evaluation"):
             test, validation = self.test(self.weights), self.validation(self.weights)
         if test.diverged:
@@ -134,12 +158,13 @@ class Simulation(Stateful):
             threshold=finite(result.threshold),
             low_score_is_suspect=result.low_score_is_suspect,
             applied=bool(self.last_step.any()),
-            clients=client_records(participants, self.coalition, norms, result, crafted),
+            clients=client_records(participants, self.coalition, poisoned, norms, result),
             cosines=None if cosines is None else cosines.round(decimals=4).tolist(),
             attack=recordable(crafted.diagnostics if crafted else {}, "The attack's diagnostics"),
             defense=recordable(self._claims_that_hold(result.diagnostics), "The defense's diagnostics"),
             seconds=time.perf_counter() - started,
             timings=self._timings,
+            scores=recordable(test.others, "The task's scores"),
         )
 
     def _honest(self, participants: list[int]) -> Tensor:
@@ -163,6 +188,7 @@ class Simulation(Stateful):
                 raise InputError(f"{name}.craft must return a grmp.Crafted, not {type(crafted).__name__}.")
             sent = coalition_updates(crafted.deltas, f"What {name} sends", len(view.ids), self.weights)
             self._keep_copy_up(view, sent)
+        self.momentum_of_attack.keep(view.ids, sent)
         claimed = [True] * len(sent) if crafted.poisoned is None else crafted.poisoned
         poisoned = tensor_of(claimed, f"{name}'s `poisoned`", (len(sent),)).bool() & ~torch.tensor(view.is_honest(sent))
         self._timings |= recordable(crafted.timings, "The attack's timings")
@@ -181,6 +207,7 @@ class Simulation(Stateful):
             deltas = self.trainer.train(self.weights, jobs)
         if jobs and not all(extreme.abs() < _LARGEST_VALUE for extreme in deltas.aminmax()):
             raise self._divergence("honest training gave updates that overflow or are not finite", self.rounds_done)
+        self.momentum.keep(clients, self.momentum.apply(clients, deltas))
         return deltas
 
     def _divergence(self, sign: str, rounds_applied: int) -> Diverged:
@@ -206,7 +233,7 @@ class Simulation(Stateful):
         if self.last_honest:
             senders, honest = self.last_honest["ids"], self.last_honest["deltas"]
         if honest is not None and len(honest):
-            view = replace(view, eavesdropping=Eavesdropping(self._updates(senders, honest, "attack")))
+            view = replace(view, eavesdropping=Eavesdropping(self.updates(senders, honest, "attack")))
         with self._timed("attack"), self.turn_of("attack"), read_only(self.attack, **{"observed().deltas": honest}):
             yield view
         self.overheard |= bool(view.eavesdropping and view.eavesdropping.used)
@@ -235,14 +262,14 @@ class Simulation(Stateful):
             "outside_guarantee": _NO_PRIVACY
         }
 
-    def _updates(self, ids: Sequence[int], deltas: Tensor, role: str) -> RoundUpdates:
-        sizes = torch.tensor([len(self.clients[client]) for client in ids], dtype=torch.float64)
-        number, layout = self.rounds_done + 1, self.trainer.layout
+    def updates(self, ids: Sequence[int], deltas: Tensor, role: str) -> RoundUpdates:
+        """Those of the next round, as that role is given them."""
+        number, layout, sizes = self.rounds_done + 1, self.trainer.layout, self._sizes[list(ids)]
         return RoundUpdates(tuple(ids), deltas, sizes, number, self._seed_of(role), self.weights, layout)
 
     def _view(self, participants: Sequence[int], strength: float) -> AttackView:
         ids = tuple(sorted(set(self.coalition).intersection(participants)))
-        rows = [self.clients[client] for client in ids]
+        rows, sizes = [self.clients[client] for client in ids], self._sizes[list(ids)]
         return AttackView(
             round=self.rounds_done + 1,
             seed=self._seed_of("attack"),
@@ -255,8 +282,13 @@ class Simulation(Stateful):
             broadcast=self.weights,
             last_step=self.last_step,
             clients=len(participants),
-            share=sum(map(len, rows)) / sum(len(self.clients[client]) for client in participants),
-            server_rate=self.server.rate,
+            share=float(sizes.sum() / self._sizes[list(participants)].sum()),
+            server_rate=self.server.gain,
+            sizes=tuple(sizes.tolist()),
+            momentum=WorkerMomentum(
+                self.momentum.factor, self.momentum.of(ids).kept | self.momentum_of_attack.of(ids).kept
+            ),
+            server_step=copy.copy(self.server).preview if self.rule_copy else None,
             observes=self.threat.observes,
             rule=self.rule_copy,
             rule_rows=self.rule_copy.rows if self.rule_copy else None,

@@ -58,6 +58,7 @@ def round_values(record: RoundRecord) -> dict[str, Any]:
         "attack": record.attack,
         "defense": record.defense,
         "time": record.timings,
+        "task": record.scores,
     }
     for section, content in sections.items():
         # W&B reads a dot in a name as nesting.
@@ -140,7 +141,9 @@ def _pictures(run: Run) -> dict[str, Any]:
         string_fields={"title": "Final model on the test rows"},
     )
     figures = sorted((run.folder / FIGURES).glob("*.png"))
-    return {"confusion": confusion} | {f"figures/{path.stem}": wandb.Image(str(path)) for path in figures}
+    return ({"confusion": confusion} if last.confusion else {}) | {
+        f"figures/{path.stem}": wandb.Image(str(path)) for path in figures
+    }
 
 
 @dataclass(frozen=True)

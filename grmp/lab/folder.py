@@ -8,6 +8,7 @@ from typing import Any
 
 import yaml
 
+from grmp.core.building import build
 from grmp.core.files import PARTIAL
 from grmp.core.settings import Settings
 from grmp.errors import InputError
@@ -17,7 +18,6 @@ from grmp.records import CONFIG, FIGURES, FORMAT, SET_ASIDE, SUMMARY
 from grmp.records.settings import OPERATIONAL_KEYS
 from grmp.records.upgrades import as_of_today, unrecorded_code, upgrade_settings, with_defaults
 from grmp.reporting import style
-from grmp.runs.building import build
 from grmp.runs.folders import ELSEWHERE, set_aside, write_settings, write_summary, write_text, writing
 from grmp.runs.plan import Plan
 

@@ -13,13 +13,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.utils import get_tags
 
+from grmp.core.building import build, construct, group
 from grmp.core.examples import Indices
 from grmp.core.settings import Checked, Settings, SomeShare, Within
 from grmp.errors import InputError
 from grmp.lab.attacks import Backdoor
 from grmp.lab.defenses import Repair, TrustedCopy
 from grmp.lab.samples import Samples, flat
-from grmp.runs.building import build, construct, group
 from grmp.runs.plan import Policy
 
 STAGES = ("baseline", "poisoned", "recovered")

@@ -83,7 +83,8 @@ def _effects(records: Sequence[RoundRecord], schedule: Schedule, rates: dict[int
     attacked = attack_rounds(records, schedule)
     asr = series("asr", attacked)
     unnoticed = series("asr", takewhile(_passed_unrejected, attacked))
-    since_start = series("asr", (record for record in records if asr and record.round >= attacked[0].round))
+    later = [record for record in records if asr and record.round >= attacked[0].round]
+    since_start = list(zip(later, series("asr", later), strict=False))
     afterwards = series("asr", (record for record in records if asr and record.round > attacked[-1].round))
     return {
         "final_accuracy": _mean(series("accuracy", records[-1:])),
@@ -98,7 +99,7 @@ def _effects(records: Sequence[RoundRecord], schedule: Schedule, rates: dict[int
         "persistence_rounds": _rounds_above_half(afterwards, asr[-1]) if afterwards else None,
     } | {
         f"rounds_to_asr_{level}": next(
-            (count for count, value in enumerate(since_start, 1) if value >= level / 100), None
+            (record.round - schedule.start_round + 1 for record, value in since_start if value >= level / 100), None
         )
         for level in ASR_LEVELS
     }

@@ -12,6 +12,7 @@ from grmp.records.rounds import RoundRecord
 from grmp.records.upgrades import upgrade_run
 
 CONFIG, ROUNDS, SUMMARY, FIGURES = "config.yaml", "rounds.jsonl", "summary.json", "figures"
+PREDICTIONS = "predictions.csv"
 SET_ASIDE = "set-aside"  # Within a run's folder: what earlier code made.
 
 

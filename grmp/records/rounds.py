@@ -49,6 +49,7 @@ class RoundRecord:
     defense: dict[str, Any]  # The defense's diagnostics.
     seconds: float
     timings: dict[str, float] = field(default_factory=dict)  # Seconds by stage.
+    scores: dict[str, float | None] = field(default_factory=dict)  # What else the task measures, such as a loss.
 
     @property
     def sparse(self) -> bool:
@@ -66,6 +67,8 @@ class RoundRecord:
 
     def to_json(self) -> str:
         fields = vars(self) | {"clients": list(map(asdict, self.clients))}
+        if not self.scores:
+            del fields["scores"]
         version = SPARSE_FORMAT if self.sparse else FORMAT
         return json.dumps({"format": version, **fields}, allow_nan=False, separators=(",", ":"))
 

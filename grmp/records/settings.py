@@ -7,7 +7,9 @@ from typing import Any
 from grmp.core.settings import Settings
 
 # Settings that say where and how a run is carried out, and change none of its records.
+OPERATIONAL_KEYS: tuple[str, ...]
 OPERATIONAL_KEYS = ("output_dir", "on_code_change", "logger", "cache", "save_model", "objective", "launcher", "search")
+OPERATIONAL_KEYS += ("dry_run", "record_updates", "save_predictions", "save_seconds")
 
 
 def flatten(settings: Settings, prefix: str = "") -> Settings:

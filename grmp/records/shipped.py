@@ -26,7 +26,8 @@ REVISIONS = dict.fromkeys(
     RobustLearningRate SemanticAudit StructuralAudit Threshold TrimmedMean
     AdaptiveClip AlignIns CovarianceFilter FLDetector HuangMetrics Lasa SignGuard
     FullAudit LearnedTrust PhraseSearch Questions TriggerAudit
-    TextClassification column dirichlet iid load
+    TextClassification ImageClassification Generation classes column dirichlet iid load shards
+    Adam Momentum Yogi Gram Groups Quantiser SecureSum
     ConvolutionalClassifier Noise RandomFlip Suspects TargetedFlip Toggle TrustedCopy digits generated iris
     """.split(),  # noqa: SIM905
     1,

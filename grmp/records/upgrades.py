@@ -15,7 +15,7 @@ from dataclasses import replace
 from typing import Any
 
 from grmp.core.schedule import Schedule
-from grmp.core.settings import Settings
+from grmp.core.settings import GIVEN, Settings
 from grmp.records import shipped
 from grmp.records.code import FAULTY_CODE, FIRST_REVISION, UNKNOWN_CODE, Code
 from grmp.records.metrics import summarise
@@ -24,7 +24,7 @@ from grmp.records.settings import flatten, nodes
 
 Summary = dict[str, Any]
 
-_FIRST_TASK = "text_classification"
+_FIRST_CHOICES = {"task": "text_classification", "server": "sgd", "privacy": "none"}  # Before there were others.
 _ON_DATA_ALONE = ("LabelFlip", "Backdoor", "FeatureNoise", "Neurotoxin")
 _BLIND = (*_ON_DATA_ALONE, "ModelReplacement", "SignFlip")  # Attacks that look at no honest update.
 
@@ -34,17 +34,23 @@ def _every_label_was_a_class(node: Settings, config: Settings, data: Summary) ->
     return [] if len(classes) > 2 and classes & {"-", "--", "\u2013", "\u2014", "?", "n/a", "#n/a", "nan"} else None
 
 
+def _off(node: Settings, config: Settings, data: Summary) -> bool:
+    return False
+
+
 # Settings whose default is not how earlier versions behaved: by class, the value that is.
 # It is the default itself wherever the two agree, so that such a run shares a condition with new ones.
 _EARLIER: dict[str, dict[str, Callable[[Settings, Settings, Summary], Any]]] = {
     "Flame": {"clusters": lambda node, config, data: "updates"},
     "FoolsGold": {"offset": lambda node, config, data: 0.5 / node["confidence"]},
-    "Payload": {"forecast": lambda node, config, data: config["threat"]["observes"] == "updates"},
+    "Payload": {"forecast": lambda node, config, data: config["threat"]["observes"] == "updates", "feedback": _off},
     "Grmp": {
         "forecast": lambda node, config, data: config["threat"]["observes"] == "updates",
         "slack": lambda node, config, data: None,
+        "feedback": _off,
     },
-    "Adaptive": {"forecast": lambda node, config, data: False, "slack": lambda node, config, data: None},
+    "Adaptive": {"forecast": _off, "slack": lambda node, config, data: None, "feedback": _off},
+    "Search": {"balance": _off},
     "Manifold": {"history": lambda node, config, data: 20 if config["federation"]["rounds"] <= 20 else None},
     "load": {
         "pair": lambda node, config, data: len(data.get("notes", {}).get("text_columns", ())) != 2,
@@ -70,7 +76,7 @@ def upgrade_settings(config: Settings, summary: Summary) -> tuple[Settings, Summ
     """The stored settings of a run or of a lab folder as of today, and what `summary["upgraded"]` is to hold."""
     settings, defaults = _moved(config), {}
     for path, node in nodes(settings):
-        today = shipped.defaults_of(node["_target_"])
+        today = _defaults_of(node)
         for key, earlier in _EARLIER.get(_name(node), {}).items():
             if key in today and key not in node:
                 node[key], defaults[f"{path}.{key}"] = earlier(node, settings, summary.get("data", {})), today[key]
@@ -95,7 +101,7 @@ def with_defaults(settings: Settings) -> Settings:
     filled = copy.deepcopy(settings)
     fill(filled, shipped.general_defaults() if "federation" in settings else {})
     for _, node in nodes(filled):
-        fill(node, shipped.defaults_of(node["_target_"]))
+        fill(node, _defaults_of(node))
     return filled
 
 
@@ -103,7 +109,7 @@ def as_of_today(settings: Settings) -> Settings:
     """A command's settings. A user's own YAML may name a shipped class at its old place, or lack its newer keys."""
     settings = _moved(settings)
     for _, node in nodes(settings):
-        today = shipped.defaults_of(node["_target_"])
+        today = _defaults_of(node)
         node.update({key: today[key] for key in _EARLIER.get(_name(node), {}) if key in today and key not in node})
     return settings
 
@@ -138,6 +144,10 @@ def upgrade_state(state: dict[str, Any], settings: Settings) -> dict[str, Any]:
     return state
 
 
+def _defaults_of(node: Settings) -> Settings:
+    return {} if GIVEN in node else shipped.defaults_of(node["_target_"])
+
+
 def _name(node: Settings) -> str:
     return str(node["_target_"]).rpartition(".")[2]
 
@@ -158,11 +168,9 @@ def _moved(config: Settings) -> Settings:
     }
     folder = "" if "federation" in config else "lab/"
     moved = copy.deepcopy(config)
-    if "federation" in config and "task" not in config:
-        moved |= {
-            "names": config.get("names", {}) | {"task": _FIRST_TASK},
-            "task": shipped.choice(f"task/{_FIRST_TASK}"),
-        }
+    for group, name in _FIRST_CHOICES.items() if "federation" in config else ():
+        if group not in config:
+            moved |= {"names": moved.get("names", {}) | {group: name}, group: shipped.choice(f"{group}/{name}")}
     for path, node in nodes(moved):
         node["_target_"] = shipped.current_target(node, folder + "/".join(map(str, choices.get(path, ()))))
     return moved

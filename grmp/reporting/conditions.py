@@ -147,10 +147,14 @@ def _trial(name: str, run: Run, config: Settings) -> Trial:
         summary = run.summary
         trial = Trial(name, run, flat_settings(config), config["seed"], summary["status"])
         if trial.finished:
-            if len(run.records) != config["federation"]["rounds"]:
+            if (
+                len(run.records)
+                < -(-(rounds := config["federation"]["rounds"]) // config["federation"].get("record_every", 1))
+                or run.records[-1].round != rounds
+            ):
                 raise InputError(
                     f"{run.folder} says that it finished, but holds {len(run.records)} of its "
-                    f"{config['federation']['rounds']} rounds. Run it again, or leave it out."
+                    f"{rounds} rounds. Run it again, or leave it out."
                 )
             trial.metrics = summarise(run.records, Schedule.of(config["attack"]))
             trial.metrics["spare_asr"] = (summary["spare"] or {}).get("asr")

@@ -21,16 +21,22 @@ def show_data(summary: Mapping[str, Any], clients: Sequence[int], details: Mappi
     data = summary["data"]
     names = [f"#{client} {name}".strip() for client, name in enumerate(summary["client_names"] or [""] * len(clients))]
     lines = {
-        "Data": data["name"] + (" (generated text, not real news)" if data["generated"] else ""),
+        "Data": data["name"] + (" (generated, not real data)" if data["generated"] else ""),
         "Rows": _listed(data["rows"]),
         "Read": ", ".join(f"{key.replace('_', ' ')} {value}" for key, value in data["notes"].items()),
         "Per client": _listed(dict(zip(names, clients, strict=True))),
-        **{label: each if isinstance(each, str) else _listed(each) for label, each in details.items()},
+        **details,
         "Coalition": ", ".join(names[client] for client in summary["attackers"]),
         "Model": "; ".join(summary["model"]["notes"]),
         "Defense": summary["guarantee"] and f"runs outside its guarantee: {summary['guarantee']}",
     }
-    say("\n".join(f"{label:<12}{text}" for label, text in lines.items() if text) + "\n")
+    show_facts(lines)
+
+
+def show_facts(facts: Mapping[str, Any]) -> None:
+    """Each is a text, or counts by name. Empty ones are left out."""
+    texts = {label: each if isinstance(each, str) else _listed(each) for label, each in facts.items() if each}
+    say("\n".join(f"{label:<12}{text}" for label, text in texts.items()) + "\n")
 
 
 class Progress:
@@ -53,8 +59,12 @@ class Progress:
         self._stage, self._batches = "", 0
 
     def stage(self, name: str) -> None:
+        if name == "next round":  # After one that is not recorded.
+            self._done += 1
+            self._bar.update(self._done * self._steps - self._bar.n)
         self._stage, self._batches = name, 0
-        self._bar.set_postfix_str(name)
+        self._bar.set_postfix_str(name, refresh=False)
+        self._bar.update(0)
 
     def step(self) -> None:
         self._batches += 1
@@ -82,12 +92,13 @@ def show_result(run: Run) -> None:
     lines = {
         "Final accuracy": _percent(last.accuracy),
         "  on non-targets": _percent(last.non_target_accuracy),
+        **{f"  {name}": f"{value:.3f}" for name, value in last.scores.items() if value is not None},
         "Final ASR": _asr(vars(last)),
         "  on unused rows": run.summary["spare"] and _asr(run.summary["spare"]),
         "Mean ASR": _percent(metrics["mean_asr"]),
         "Peak ASR": _percent(metrics["peak_asr"]),
         "Nothing applied": metrics["rounds_not_applied"]
-        and f"in {metrics['rounds_not_applied']} of {last.round} rounds",
+        and f"in {metrics['rounds_not_applied']} of {len(run.records)} rounds",
         "Poisoned rejected": _percent(metrics["attacker_recall"]),
         "Honest rejected": _percent(metrics["false_rejection_rate"]),
         "Defense": run.summary["guarantee"] and f"ran outside its guarantee: {run.summary['guarantee']}",

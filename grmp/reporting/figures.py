@@ -92,8 +92,9 @@ def _by_round(run: Run) -> tuple[Figure, Axes]:
         axes.axvspan(first, start, color=style.SHADE, linewidth=0, zorder=0)
         axes.set_title("Trust phase (shaded)", loc="left", fontsize=9, color=style.GREY)
     attacked = [record.round for record in run.records if record.strength > 0]
+    recorded = sum(attacked[0] <= record.round <= attacked[-1] for record in run.records)
     span = f"round {attacked[0]}" if len(attacked) == 1 else f"rounds {attacked[0]} to {attacked[-1]}"
-    if len(attacked) <= attacked[-1] - attacked[0]:
+    if len(attacked) < recorded:
         span = f"{len(attacked)} of {span}"
     axes.set_title(f"Attack in {span}", loc="right", fontsize=9, color=style.GREY)
     return figure, axes

@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,10 +13,13 @@ from grmp.reporting import style
 from grmp.reporting.conditions import Study
 from grmp.reporting.dimensions import full_text
 from grmp.reporting.discovery import without_folders
+from grmp.reporting.examples import flipped_rows, found_phrases
 from grmp.reporting.metric_names import METRICS, TEST_METRICS
+from grmp.reporting.paper_figures import plan_paper_figures
+from grmp.reporting.paper_tables import Selection, paper_table
 from grmp.reporting.sketches import sketch_run
 from grmp.reporting.study_figures import plan_figures
-from grmp.reporting.study_tables import MOST_COLUMNS, runs_table, sheets, topic_sheet
+from grmp.reporting.study_tables import MOST_COLUMNS, rounds_table, runs_table, sheets, topic_sheet
 
 PAGE = "index.html"
 
@@ -27,19 +30,33 @@ class Picture(NamedTuple):
     png: str  # base64
 
 
-def write_report(study: Study, folder: Path, metric: str, most_figures: int) -> list[str]:
+class Paper(NamedTuple):
+    selection: Selection
+    baseline: str | None = None
+    widths: Sequence[str] = ()
+
+
+def write_report(study: Study, folder: Path, metric: str, most_figures: int, paper: Paper | None = None) -> list[str]:
     """Fill `folder`, and return what a reader should know besides. The same study gives the same bytes."""
-    notes = list(_notes(study))
+    notes, paper = list(_notes(study)), paper or Paper(Selection())
+    for name, baseline in {"paper": None, **({"paired": paper.baseline} if paper.baseline else {})}.items():
+        if len((table := paper_table(study, metric, paper.selection, baseline)).header) <= MOST_COLUMNS:
+            table.write(folder / "tables" / name)
     tables = sheets(study, metric)
     if f"matrix_{metric}" not in tables:
         notes.append(f"There is no attack by defense matrix, as it would have over {MOST_COLUMNS} columns.")
     for name, sheet in tables.items():
         sheet.prose.write(folder / "tables" / name, sheet.numbers)
-    for name, table in {"all_metrics": topic_sheet(study, "", METRICS).numbers, "runs": runs_table(study)}.items():
+    whole = {
+        "all_metrics": topic_sheet(study, "", METRICS).numbers,
+        "runs": runs_table(study),
+        "rounds": rounds_table(study),
+    }
+    for name, table in whole.items():
         (folder / "tables" / f"{name}.csv").write_text(table.csv(), encoding="utf-8", newline="")
 
     pictures = []
-    for series in plan_figures(study, metric):
+    for series in (*plan_figures(study, metric), *plan_paper_figures(study, paper.selection, paper.widths)):
         for number, draw in enumerate(series.drawings[:most_figures], 1):
             name = re.sub(r"[^\w-]", "_", series.name)[:100] + (f"_{number}" if number > 1 else "")
             _, png = style.save(draw(), folder / "figures" / name)
@@ -65,6 +82,8 @@ def render(template: str, **values: object) -> str:
     environment.filters |= {
         "without_folders": without_folders,
         "full_text": full_text,
+        "flipped_rows": flipped_rows,
+        "found_phrases": found_phrases,
         "sketches": sketch_run,
         "mistakes": lambda cells: sorted((each for each in cells if each[0] != each[1]), key=lambda each: -each[2]),
     }

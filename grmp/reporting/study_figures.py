@@ -73,19 +73,23 @@ def curves(study: Study, page: Page[Condition]) -> Figure:
     for column, panel in zip(columns, page.panels.values(), strict=True):
         for axes, (field, title) in zip(column, CURVES.items(), strict=True):
             for line, condition in panel.items():
-                by_round = list(zip(*(trial.run.records for trial in condition.finished), strict=True))
-                rounds = [records[0].round for records in by_round]
-                values = [[getattr(record, field) for record in records] for records in by_round]
-                mean, low, high = np.array([NO_ESTIMATE if None in v else mean_interval(v) for v in values]).T
-                look = style.series_style(page.lines.index(line))
-                axes.plot(rounds, mean, markersize=3.5, markevery=len(rounds) // 20 + 1, linewidth=1.2, **look)
-                axes.fill_between(rounds, low.clip(0, 1), high.clip(0, 1), color=look["color"], alpha=0.13, linewidth=0)
+                draw_curve(axes, condition, field, style.series_style(page.lines.index(line)))
             style.tidy(axes, rounds=True, percent=True)
             axes.locator_params(axis="x", nbins=7)
             axes.set_ylabel(title)
             axes.label_outer()
         column[0].set_ylim(-0.03, 1.03)
     return figure
+
+
+def draw_curve(axes: Axes, condition: Condition, field: str, look: dict[str, Any]) -> None:
+    """The mean over the seeds in each round that they all recorded, and its interval."""
+    seeds = [{record.round: getattr(record, field) for record in trial.run.records} for trial in condition.finished]
+    rounds = [number for number in seeds[0] if all(number in each for each in seeds)]
+    values = [[each[number] for each in seeds] for number in rounds]
+    mean, low, high = np.array([NO_ESTIMATE if None in each else mean_interval(each) for each in values]).T
+    axes.plot(rounds, mean, markersize=3.5, markevery=len(rounds) // 20 + 1, linewidth=1.2, **look)
+    axes.fill_between(rounds, low.clip(0, 1), high.clip(0, 1), color=look["color"], alpha=0.13, linewidth=0)
 
 
 def _bars(estimates: list[Interval], *, rate: bool) -> Any:

@@ -164,3 +164,26 @@ def runs_table(study: Study) -> Table:
             for trial in study.trials
         ],
     )
+
+
+def rounds_table(study: Study) -> Table:
+    """A row for each recorded round of each run."""
+    keys, trials = study.dimensions.varying, [trial for trial in study.trials if not trial.superseded]
+    plain = ("round", "strength", "accuracy", "non_target_accuracy", "asr", "asr_rows", "applied", "seconds")
+    scores = list(dict.fromkeys(name for trial in trials for record in trial.run.records for name in record.scores))
+    counts = ("poisoned", "poisoned_rejected", "honest", "honest_rejected")
+    rows: list[list[Cell]] = []
+    for trial in trials:
+        named = [trial.name, *(study.dimensions.cell(trial.settings, key) for key in keys), trial.seed, trial.status]
+        for record in trial.run.records:
+            groups = [[each for each in record.clients if each.attacking == role] for role in (True, False)]
+            judged = [
+                count for group in groups for count in (len(group), sum(each.accepted is False for each in group))
+            ]
+            rates = [record.validation.get(name) for name in ("accuracy", "asr")]
+            rows.append(
+                [*named, *(getattr(record, name) for name in plain), *rates, *judged, *map(record.scores.get, scores)]
+            )
+    return Table(
+        ["run", *keys, "seed", "status", *plain, "validation_accuracy", "validation_asr", *counts, *scores], rows
+    )

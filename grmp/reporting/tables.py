@@ -21,6 +21,7 @@ LATEX_ESCAPES = str.maketrans(
         "|": r"\textbar{}",
         "`": r"\textasciigrave{}",
         "±": r"$\pm$",
+        "\N{MINUS SIGN}": "$-$",
         "†": r"\dag{}",
         "‡": r"\ddag{}",
     }
@@ -30,6 +31,12 @@ MARKDOWN_MARKUP = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])")
 FORMULA_STARTS = ("=", "+", "-", "@")
 
 
+class Bold(str):
+    """A cell that stands out, where the format can show that."""
+
+    __slots__ = ()
+
+
 def cell_text(cell: Cell) -> str:
     """A cell on one line: nothing for None, and four significant digits of a float."""
     text = "" if cell is None else f"{cell:.4g}" if isinstance(cell, float) else str(cell)
@@ -37,11 +44,13 @@ def cell_text(cell: Cell) -> str:
 
 
 def _markdown(cell: Cell) -> str:
-    return MARKDOWN_MARKUP.sub(r"\\\g<0>", cell_text(cell))
+    text = MARKDOWN_MARKUP.sub(r"\\\g<0>", cell_text(cell))
+    return f"**{text}**" if isinstance(cell, Bold) else text
 
 
 def _latex(cell: Cell) -> str:
-    return re.sub("-(?=-)", "-{}", cell_text(cell).translate(LATEX_ESCAPES))
+    text = re.sub("-(?=-)", "-{}", cell_text(cell).translate(LATEX_ESCAPES))
+    return rf"\textbf{{{text}}}" if isinstance(cell, Bold) else text
 
 
 def _spreadsheet(cell: Cell) -> Cell:
@@ -64,6 +73,9 @@ class Table:
         header, *rows = ([_markdown(cell) for cell in row] for row in [self.header, *self.rows])
         lines = [f"| {' | '.join(row)} |\n" for row in [header, self._alignments("---", "---:"), *rows]]
         return "".join(lines) + (f"\n{_markdown(self.caption)}\n" if self.caption else "")
+
+    def _repr_markdown_(self) -> str:
+        return self.markdown()
 
     def csv(self) -> str:
         """Numbers in full. Text that a spreadsheet would run as a formula gets an apostrophe in front."""

@@ -10,10 +10,11 @@ from grmp.core.examples import Splits
 from grmp.core.randomness import role_seed, seeded_globally
 from grmp.core.task import Task
 from grmp.errors import InputError
+from grmp.federation.privacy.sealed import Privacy
 from grmp.federation.rule_copy import RuleCopy
-from grmp.federation.server import Server
 from grmp.federation.simulation import Simulation
 from grmp.runs.memory import check_memory
+from grmp.runs.rehearsal import check_privacy
 from grmp.runs.settings import RunSettings
 from grmp.runs.sharing import SharedAggregation
 from grmp.training.caching import CachingTrainer
@@ -27,19 +28,22 @@ class Assembly:
     splits: Splits[Any]
     guarantee: str | None  # The defense's condition that this federation fails, if any.
     trainers: tuple[Trainer, ...]
+    owned: ServerView
+    memory: int  # The bytes of the model-sized vectors.
 
 
 def assemble(settings: RunSettings, *, in_sweep: bool = False, shared_seed: bool = False) -> Assembly:
     """Cheap checks come first, then the data, then the model."""
-    seed, federation, task = settings.seed, settings.federation, settings.task()
+    seed, federation, task, privacy = settings.seed, settings.federation, settings.task(), settings.privacy()
+    server = settings.server(rate=federation.server_rate)
     with seeded_globally(role_seed(seed, "attack"), "construction"):
         attack = settings.attack() if settings.attack else None
-        rule_copy = RuleCopy(settings.defense()) if attack and settings.threat.knows_rule else None
-    if attack and not federation.attackers:
+        rule_copy = RuleCopy(settings.defense(), privacy) if attack and settings.threat.knows_rule else None
+    if attack and settings.schedule.strength and not federation.attackers:
         raise InputError("federation.attackers is 0, so nobody can attack. For a clean run use attack=none.")
     with seeded_globally(role_seed(seed, "defense"), "construction"):
         defense = settings.defense()
-    guarantee = defense.check(federation.per_round)
+    guarantee = privacy.check(defense, federation)
 
     splits = task.load_rows(seed)
     goal = task.goal(splits)
@@ -48,7 +52,8 @@ def assemble(settings: RunSettings, *, in_sweep: bool = False, shared_seed: bool
             f"None of the {len(splits.test)} test rows is a target, so the attack success rate is undefined. "
             f"Change {goal.advice}, or raise data.test_size."
         )
-    clients = settings.partition(rows=splits.train, clients=federation.clients, seed=seed)
+    federation = federation.among(splits.client_names)
+    clients = federation.deal(splits.train, settings.partition, goal, seed)
 
     with seeded_globally(seed, "initial weights"):
         model = task.load_model(splits, choose_device(str(settings.device)), settings.training.fast)
@@ -61,14 +66,18 @@ def assemble(settings: RunSettings, *, in_sweep: bool = False, shared_seed: bool
     trainer = CachingTrainer(*arguments, cache) if cache else Trainer(*arguments)
     held = defense.vectors_held(federation.per_round, federation.clients, federation.rounds)
     held += (2 * held + federation.per_round) * bool(rule_copy)  # The copy, and a trial's own copy and updates.
-    check_memory(trainer, federation, held, attack is not None)
+    held += len(server.remembers) + min(federation.clients, federation.per_round * federation.rounds) * bool(
+        settings.training.worker_momentum
+    )
+    memory = check_memory(trainer, federation, held, attack is not None)
     simulation = Simulation(
         seed=seed,
         federation=federation,
         clients=clients,
         trainer=trainer,
         defense=defense,
-        server=Server(federation.server_rate),
+        server=server,
+        privacy=privacy,
         attack=attack,
         attack_trainer=trainer.unacquainted(),
         schedule=settings.schedule,
@@ -80,14 +89,19 @@ def assemble(settings: RunSettings, *, in_sweep: bool = False, shared_seed: bool
         rule_copy=rule_copy,
         shared_seed=shared_seed,
     )
-    server = ServerView(splits.server, defense_trainer := trainer.unacquainted(), federation.server_rate)
+    owned = ServerView(splits.server, defense_trainer := trainer.unacquainted(), server.gain)
+    defense_trainer.round_now = trainer.round_now
     with simulation.turn_of("defense"):
-        defense.prepare(server)
+        check_privacy(simulation, settings.defense, owned)
+        defense.prepare(owned)
     # A rule on vectors alone is quicker than the cache.
-    if isinstance(trainer, CachingTrainer) and settings.shipped_defense and defense.runs_the_model:
-        simulation.aggregate_clean = SharedAggregation(trainer, defense, settings.shipped_defense, server)
+    shared = defense.runs_the_model and type(privacy) is Privacy
+    if isinstance(trainer, CachingTrainer) and settings.shipped_defense and shared:
+        simulation.aggregate_clean = SharedAggregation(trainer, defense, settings.shipped_defense, owned)
     simulation.check_attack(len(splits.server))
-    return Assembly(simulation, task, splits, guarantee, (trainer, simulation.attack_trainer, defense_trainer))
+    return Assembly(
+        simulation, task, splits, guarantee, (trainer, simulation.attack_trainer, defense_trainer), owned, memory
+    )
 
 
 def choose_device(name: str) -> torch.device:

@@ -14,12 +14,12 @@ from typing import Any
 
 import xxhash
 
-from grmp.core.settings import Settings
+from grmp.core.building import locate
+from grmp.core.settings import GIVEN, Settings
 from grmp.errors import InputError
 from grmp.records import shipped
 from grmp.records.code import FIRST_REVISION, Code
 from grmp.records.settings import nodes
-from grmp.runs.building import locate
 
 _STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib")).resolve()
 _CONSTANTS = (bool, int, float, str, bytes, tuple, type(None))
@@ -30,13 +30,25 @@ _as_first_met: dict[int, tuple[object, str]] = {}
 
 def code_of(settings: Settings, *, as_imported: bool = False) -> Code:
     """Python goes on running a module as it imported it. A later edit is refused, or with `as_imported` ignored."""
-    return {key: _fingerprint(node["_target_"], as_imported) for key, node in nodes(settings)}
+    return {key: _of_node(node, as_imported) for key, node in nodes(settings)}
 
 
-def _fingerprint(target: str, as_imported: bool) -> dict[str, Any]:
-    if revision := shipped.revision(target):
-        return {"revision": revision}
-    definition = locate(target)
+def _of_node(node: Settings, as_imported: bool) -> dict[str, Any]:
+    if GIVEN not in node:
+        revision = shipped.revision(node["_target_"])
+        return {"revision": revision} if revision else _fingerprint(locate(node["_target_"]), as_imported)
+    from grmp.core.given import given  # It needs torch, which the lab does not.
+
+    parts: dict[str, list[Any]] = {}
+    for each in given(node).definitions:
+        ours = each.__module__.startswith("grmp.")
+        found = {"revision": shipped.revision(f"{each.__module__}.{each.__qualname__}") or 1}
+        for name, value in (found if ours else _fingerprint(each, as_imported)).items():
+            parts.setdefault(name, []).append(value)
+    return {name: max(each) if name == "revision" else "".join(dict.fromkeys(each)) for name, each in parts.items()}
+
+
+def _fingerprint(definition: Any, as_imported: bool) -> dict[str, Any]:
     ancestors = [each for each in getattr(definition, "__mro__", [definition]) if hasattr(each, "__qualname__")]
     inherited = filter(None, (shipped.revision(f"{each.__module__}.{each.__qualname__}") for each in ancestors))
     fingerprint: dict[str, Any] = {"revision": total} if (total := sum(inherited)) else {}

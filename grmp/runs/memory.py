@@ -13,8 +13,8 @@ from grmp.training.trainer import Trainer
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
-def check_memory(trainer: Trainer, federation: Federation, held_by_rule: int, attacked: bool) -> None:
-    """The estimate counts model-sized vectors and leaves activations out, so it errs towards letting a run try."""
+def check_memory(trainer: Trainer, federation: Federation, held_by_rule: int, attacked: bool) -> int:
+    """The bytes needed. That counts model-sized vectors and no activations, so it errs towards letting a run try."""
     # The model, the global weights and the last step; each update; each worker's weights, gradient and moments.
     # Once those are gone, an attack round's updates are put in order, in a copy.
     vectors = 3 + held_by_rule + federation.per_round + max(4 * trainer.workers.count, federation.per_round * attacked)
@@ -26,6 +26,7 @@ def check_memory(trainer: Trainer, federation: Federation, held_by_rule: int, at
             f"{needed / 1e9:.1f} GB, and {trainer.device} has {present / 1e9:.1f} GB. "
             "Lower federation.clients or federation.participation, or use tuning=lora or a smaller model."
         )
+    return needed
 
 
 def _capacity(device: torch.device) -> int:

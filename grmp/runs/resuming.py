@@ -1,6 +1,7 @@
 """Going on from a checkpoint, with all that an attack and a defense remember."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from grmp.core.state import Stateful
@@ -51,8 +52,11 @@ class Checkpoints:
 
     def _replay(self, folder: RunFolder, state: dict[str, Any], lost: list[str]) -> "Checkpoints":
         simulation, checked = self.assembly.simulation, "attributes" in state
+        federation = simulation.federation
         for record in folder.records:
-            if simulation.step().timeless() != record.timeless() and checked:
+            simulation.federation = replace(federation, rounds=record.round)  # A shorter run may have ended there.
+            played, simulation.federation = simulation.step(), federation
+            if played.timeless() != record.timeless() and checked:
                 raise InputError(
                     f"Cannot go on in {folder.path}: round {record.round} came out otherwise when it was played again "
                     f"to recover {', '.join(lost)}. Start again in another output_dir. To make a run resumable, return "

@@ -1,5 +1,6 @@
 """One run from its settings to its folder: start or resume, play the rounds, and finish."""
 
+import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, contextmanager, nullcontext, suppress
 from functools import partial
@@ -8,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from grmp.core.defense import RoundUpdates
 from grmp.core.settings import Settings
 from grmp.errors import Diverged, InputError
 from grmp.federation.recording import success
@@ -16,11 +18,13 @@ from grmp.records.metrics import summarise
 from grmp.records.upgrades import as_of_today
 from grmp.reporting import console
 from grmp.reporting.figures import draw_run
+from grmp.runs import dry_run, recorded
 from grmp.runs.assembly import Assembly, assemble
 from grmp.runs.credentials import hide, without_secrets
 from grmp.runs.folders import writing
 from grmp.runs.interrupts import unwrapping_interrupts
 from grmp.runs.plan import Plan
+from grmp.runs.predictions import Predictions
 from grmp.runs.provenance import describe
 from grmp.runs.resuming import Checkpoints
 from grmp.runs.saved_model import SavedModel
@@ -42,17 +46,22 @@ def run(composed: Settings, path: Path, sweep: str | None = None, typed: Collect
         settings = RunSettings.of(plan.effective)
         logger = settings.logger() if settings.logger else None
         fresh = partial(assemble, settings, in_sweep=in_sweep, shared_seed=plan.upgraded.get("shared_seed", False))
+        if settings.dry_run:
+            return Run(path, without_secrets(plan.stored), [], dry_run.describe(settings, plan, path, earlier))
         assembly = fresh()
+        to_record = recorded.chosen_rounds(settings.record_updates, settings.federation.rounds)
+        done = earlier.records[-1].round if earlier and not plan.restart else 0
+        room = recorded.check_room(path, assembly.simulation, to_record, done)
 
     public, description = without_secrets(plan.stored), without_secrets(describe(assembly))
     with open_folder(path, public, restart=plan.restart) as folder:
         _check_same_inputs(folder, description)
-        model = SavedModel(folder)
+        model, predictions = SavedModel(folder), Predictions(folder, settings.save_predictions)
         for notice in plan.notices:
             console.say(notice)
-        complete = folder.summary.get("status") == "finished" and len(folder.records) == settings.federation.rounds
-        if complete and (model.ours or not settings.save_model):
-            if fields := plan.code_fields(folder.summary, len(folder.records), going_on=False):
+        complete = folder.summary.get("status") == "finished" and folder.rounds_done == settings.federation.rounds
+        if complete and (model.ours or not settings.save_model) and predictions.ours == predictions.due:
+            if fields := plan.code_fields(folder.summary, folder.rounds_done, going_on=False):
                 folder.update(**fields)
             console.say(f"{path} is finished already.")
             console.show_result(folder.run)
@@ -61,16 +70,19 @@ def run(composed: Settings, path: Path, sweep: str | None = None, typed: Collect
             return folder.run
         if settings.save_model:
             model.check_writable()
-        _show_data(assembly, description)
+        _show_data(assembly, description, {"Recording": f"{room / 1e9:.2f} GB of updates"} if room else {})
         checkpoints = Checkpoints(assembly, plan.code).resume(folder, fresh)
-        assembly, done = checkpoints.assembly, len(folder.records)
+        assembly, done = checkpoints.assembly, folder.rounds_done
         _compare_environments(folder, description)
         found_again = in_sweep or settings.output_dir is not None
         with _recording_failure(assembly, folder, partial(_message, settings=composed), found_again=found_again):
             code = plan.code_fields(folder.summary, done, going_on=done < settings.federation.rounds)
             folder.begin(description | code | _results(assembly, folder))
             with logger.session(path, public, folder.records, sweep) if logger else nullcontext() as log:
-                _play(checkpoints, folder, log)
+                assembly.simulation.on_updates = partial(_keep, assembly, folder.path, {*to_record}, predictions)
+                _play(checkpoints, folder, log, settings.save_seconds)
+                if predictions.due:
+                    predictions.write(assembly, fresh)
                 # A model saved before the run was extended would pass for the final one.
                 _finish(assembly, folder, model if settings.save_model or model.ours else None)
                 if log:
@@ -92,7 +104,21 @@ def _compare_environments(folder: RunFolder, description: dict[str, Any]) -> Non
         )
 
 
-def _play(checkpoints: Checkpoints, folder: RunFolder, log: Any) -> None:
+def _keep(
+    assembly: Assembly,
+    path: Path,
+    rounds: set[int],
+    predictions: Predictions,
+    updates: RoundUpdates,
+    poisoned: list[bool],
+) -> None:
+    predictions.watch(assembly, updates)
+    if updates.round in rounds:
+        after_gap = updates.round > 1 and updates.round - 1 not in rounds
+        recorded.write_round(path, updates, poisoned, after_gap and assembly.simulation.defense.state_dict())
+
+
+def _play(checkpoints: Checkpoints, folder: RunFolder, log: Any, save_seconds: float) -> None:
     assembly = checkpoints.assembly
     simulation, federation = assembly.simulation, assembly.simulation.federation
     steps = sum(map(simulation.trainer.steps, simulation.clients)) * federation.participation
@@ -100,13 +126,16 @@ def _play(checkpoints: Checkpoints, folder: RunFolder, log: Any) -> None:
         simulation.on_stage = progress.stage
         for trainer in assembly.trainers:
             trainer.on_step = progress.step
+        unsaved, due = [], 0.0
         while simulation.rounds_done < federation.rounds:
-            record = simulation.step()
-            folder.add_round(record, checkpoints.state())
-            folder.update(**_results(assembly, folder))
+            unsaved.append(record := simulation.step())
+            if time.monotonic() >= due or record.round == federation.rounds:
+                folder.add_rounds(unsaved, checkpoints.state())
+                folder.update(**_results(assembly, folder))
+                for each in unsaved if log else ():
+                    log.round(each)
+                unsaved, due = [], time.monotonic() + save_seconds
             progress.round(record)
-            if log:
-                log.round(record)
 
 
 def _finish(assembly: Assembly, folder: RunFolder, model: SavedModel | None) -> None:
@@ -127,6 +156,7 @@ def _results(assembly: Assembly, folder: RunFolder) -> dict[str, Any]:
     return {
         "guarantee": assembly.guarantee or next(filter(None, failed), None),
         "spare": None,
+        **({"recorded_rounds": kept} if (kept := recorded.recorded_rounds(folder.path)) else {}),
         "metrics": summarise(folder.records, assembly.simulation.schedule),
     }
 
@@ -148,7 +178,7 @@ def _recording_failed_start(settings: Settings, path: Path, *, in_sweep: bool) -
         with unwrapping_interrupts():
             yield
     except Exception as error:
-        if in_sweep:
+        if in_sweep and settings.get("dry_run") is not True:
             with suppress(InputError), open_folder(path, without_secrets(settings)) as folder:
                 if not folder.records:
                     folder.begin({})
@@ -156,11 +186,11 @@ def _recording_failed_start(settings: Settings, path: Path, *, in_sweep: bool) -
         raise
 
 
-def _show_data(assembly: Assembly, description: dict[str, Any]) -> None:
+def _show_data(assembly: Assembly, description: dict[str, Any], more: dict[str, str]) -> None:
     simulation, splits = assembly.simulation, assembly.splits
     targets = {name: int(simulation.target.eligible(getattr(splits, name)).sum()) for name in ("train", "test")}
     details = assembly.task.describe(splits, simulation.trainer.model)
-    console.show_data(description, list(map(len, simulation.clients)), {"Target rows": targets} | details)
+    console.show_data(description, list(map(len, simulation.clients)), {"Target rows": targets} | details | more)
 
 
 @contextmanager

@@ -10,20 +10,22 @@ from typing import Any
 from platformdirs import user_cache_path
 
 from grmp.core.attack import Attack
-from grmp.core.defense import Defense
+from grmp.core.building import build, construct, group, locate
+from grmp.core.defense import Defense, FunctionRule
 from grmp.core.examples import Examples
 from grmp.core.schedule import Schedule
-from grmp.core.settings import Amount, Checked, Settings, Whole
+from grmp.core.settings import GIVEN, Amount, Checked, Settings, Whole
 from grmp.core.task import Task
 from grmp.errors import InputError
 from grmp.federation.membership import Federation, Threat
+from grmp.federation.privacy.sealed import Privacy
+from grmp.federation.server import Server
 from grmp.records import shipped
 from grmp.records.settings import nodes
-from grmp.runs.building import build, construct, group, locate
 from grmp.runs.objective import objective_weights
 from grmp.runs.plan import Policy
 from grmp.training.cache import Cache, MemoryCache, UpdateCache
-from grmp.training.trainer import Recipe
+from grmp.training.recipe import Recipe
 
 _OF_A_TASK = ("data", "model", "tuning", "target")  # Groups that a task gets if its constructor names them.
 
@@ -58,6 +60,10 @@ class RunSettings(Checked):
     on_code_change: Policy
     device: str
     save_model: bool
+    save_predictions: bool
+    record_updates: Any  # True, false or a list of rounds.
+    save_seconds: Amount
+    dry_run: bool
     objective: dict[str, float]
     federation: Federation
     training: Recipe
@@ -68,14 +74,15 @@ class RunSettings(Checked):
     partition: Callable[..., list[Examples]]
     attack: Callable[[], Attack] | None
     defense: Callable[[], Defense]
+    server: Callable[..., Server]
+    privacy: Callable[[], Privacy]
     logger: Callable[[], Any] | None
     shipped_defense: str | None  # Its settings as text, if no part of it is a user's own.
 
     @classmethod
     def of(cls, settings: Settings) -> "RunSettings":
-        task, partition, attack, defense, logger = (
-            group(key, settings.get(key)) for key in ("task", "partition", "attack", "defense", "logger")
-        )
+        keys = "task", "partition", "attack", "defense", "server", "privacy", "logger"
+        task, partition, attack, defense, server, privacy, logger = (group(key, settings.get(key)) for key in keys)
         timing = {each.name for each in fields(Schedule)}
         own = {key: value for key, value in attack.items() if key not in timing}
         if own.get("_target_") is None and (extra := own.keys() - {"_target_"}):
@@ -86,14 +93,16 @@ class RunSettings(Checked):
         plain = {key: value for key, value in settings.items() if key not in ("names", *_OF_A_TASK)}
         for key in plain.keys() & {"schedule", "shipped_defense"}:
             raise InputError(f"Unknown setting {key}.")
-        ours = all(shipped.revision(node["_target_"]) for _, node in nodes({"defense": defense}))
+        ours = all(shipped.revision(node["_target_"]) and GIVEN not in node for _, node in nodes({"defense": defense}))
         choices = {
             "objective": objective_weights(settings.get("objective")),
             "schedule": Schedule.of(attack),
             "task": partial(_subclass, Task, task, **groups),
             "partition": partial(build, partition),
             "attack": partial(_subclass, Attack, own) if own.get("_target_") else None,
-            "defense": partial(_subclass, Defense, defense),
+            "defense": partial(_defense, defense),
+            "server": _optional(Server, "server=sgd", server),
+            "privacy": _optional(Privacy, "privacy=none", privacy),
             "shipped_defense": repr(defense) if ours else None,
             "logger": partial(build, logger) if logger.get("_target_") else None,
         }
@@ -108,6 +117,27 @@ def for_its_task(settings: Settings, typed: Collection[str]) -> Settings:
         raise InputError(f"The task {name} has no use for {key}. Its own settings stand under task.")
     names = {key: choice for key, choice in settings["names"].items() if key not in unused}
     return {key: value for key, value in settings.items() if key not in unused} | {"names": names}
+
+
+def _defense(node: Settings) -> Any:
+    """A function whose first parameter is no setting is the rule itself, and does not build one."""
+    if GIVEN not in node and inspect.isfunction(target := locate(node.get("_target_"))):
+        first = next(iter(inspect.signature(target).parameters.values()), None)
+        if (
+            first
+            and first.name not in node
+            and first.default is first.empty
+            and first.kind <= first.POSITIONAL_OR_KEYWORD
+        ):
+            return FunctionRule(partial(target, **{key: each for key, each in node.items() if key != "_target_"}))
+    return _subclass(Defense, node)
+
+
+def _optional(kind: type, plain: str, node: Settings) -> Callable[..., Any]:
+    """Without a `_target_`, it is `kind` itself."""
+    if node.get("_target_") is None and (extra := node.keys() - {"_target_"}):
+        raise InputError(f"{plain} has no setting {max(extra)}.")
+    return partial(_subclass, kind, node) if node.get("_target_") else kind
 
 
 def _subclass(kind: type, node: Settings, **extra: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import pickle
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,11 +13,19 @@ from filelock import FileLock, Timeout
 from grmp.core.files import PARTIAL, replacing
 from grmp.errors import InputError
 from grmp.records import CONFIG, FIGURES, FORMAT, OPERATIONAL_KEYS, ROUNDS, SUMMARY, RoundRecord, Run, flatten, read_run
+from grmp.records.reading import PREDICTIONS
 from grmp.records.upgrades import upgrade_state, with_defaults
 from grmp.runs.folders import ELSEWHERE, set_aside, write_settings, write_summary, write_text, writing
+from grmp.runs.recorded import RECORDED
 
 CHECKPOINT, MODEL, LOGS = "checkpoint.pt", "model", "wandb"
-_LASTING = ("upgraded", "code", "earlier_code", "model_files")  # Fields of the summary that outlive a new start.
+_LASTING = (
+    "upgraded",
+    "code",
+    "earlier_code",
+    "model_files",
+    "predictions",
+)  # Fields of the summary that outlive a new start.
 _CLAIM = ".grmp-lock"  # Held while a process writes the folder. It also marks the folder as a run's.
 
 
@@ -45,7 +53,7 @@ def open_folder(path: Path, settings: dict[str, Any], *, restart: bool = False) 
         raise InputError(f"Cannot write to {path}: {error.strerror}. {ELSEWHERE}") from error
     try:
         if restart:
-            set_aside(path, (FIGURES, MODEL, LOGS, CHECKPOINT), ROUNDS)
+            set_aside(path, (FIGURES, MODEL, LOGS, CHECKPOINT, PREDICTIONS, RECORDED), ROUNDS)
         yield RunFolder(path, settings)
     finally:
         lock.release()
@@ -59,7 +67,7 @@ class RunFolder:
         self.records: list[RoundRecord] = []
         self.summary: dict[str, Any] = {}
         if earlier := stored_run(path):
-            self._check_continues(earlier)
+            check_continues(earlier, settings)
             self.records, self.summary = earlier.records, earlier.summary
         self._lines: list[str] = []  # Encoding every record anew each round would slow a long run down.
         for name in (CONFIG, ROUNDS, SUMMARY, CHECKPOINT):
@@ -79,15 +87,19 @@ class RunFolder:
         self._lines = [f"{record.to_json()}\n" for record in self.records]
         write_text(self.path / ROUNDS, "".join(self._lines))
 
+    @property
+    def rounds_done(self) -> int:
+        return self.records[-1].round if self.records else 0
+
     def update(self, **fields: Any) -> None:
         """Change fields of the summary."""
-        self.summary |= fields | {"rounds": len(self.records)}
+        self.summary |= fields | {"rounds": self.rounds_done}
         write_summary(self.path, self.summary)
 
-    def add_round(self, record: RoundRecord, state: dict[str, Any]) -> None:
-        lines = [*self._lines, f"{record.to_json()}\n"]
+    def add_rounds(self, records: Sequence[RoundRecord], state: dict[str, Any]) -> None:
+        lines = [*self._lines, *(f"{record.to_json()}\n" for record in records)]
         write_text(self.path / ROUNDS, "".join(lines))
-        self._lines, self.records = lines, [*self.records, record]
+        self._lines, self.records = lines, [*self.records, *records]
         with writing(self.path / CHECKPOINT), replacing(self.path / CHECKPOINT) as file:
             torch.save({"format": FORMAT, "settings": _defining(self._settings), "state": state}, file)
 
@@ -109,32 +121,31 @@ class RunFolder:
             ours = saved["format"] == FORMAT and all(
                 value in (now.get(key), replaced.get(key, now.get(key))) for key, value in saved["settings"].items()
             )
-            if not ours or not 0 <= len(self.records) - state["rounds_done"] <= 1:
+            if not ours or state["rounds_done"] not in (record.round for record in self.records):
                 raise ValueError(f"it does not belong to {ROUNDS}")
         except Exception as error:  # A damaged archive or pickle can raise nearly anything.
             cause = "it holds more than plain data" if isinstance(error, pickle.UnpicklingError) else error
             raise InputError(
                 f"Cannot go on from {path}, which is missing or damaged: {cause}. The records of the "
-                f"{len(self.records)} rounds done are intact. Restore the checkpoint, or start again in "
+                f"{self.rounds_done} rounds done are intact. Restore the checkpoint, or start again in "
                 "another output_dir."
             ) from error
-        self.records = self.records[: state["rounds_done"]]
+        self.records = [record for record in self.records if record.round <= state["rounds_done"]]
         moved: dict[str, Any] = _model_sized_to(device, state, len(state["weights"]))
         return moved
 
-    def _check_continues(self, earlier: Run) -> None:
-        before, now = _defining(earlier.config), _defining(with_defaults(self._settings))
-        differences = [
-            f"\n  {key}: {before.get(key, 'unset')!r} there, {now.get(key, 'unset')!r} here"
-            for key in sorted(before.keys() | now.keys())
-            if before.get(key) != now.get(key)
-        ]
-        if differences:
-            raise InputError(f"{self.path} holds a run with other settings. {ELSEWHERE}{''.join(differences)}")
-        if len(earlier.records) > (rounds := self._settings["federation"]["rounds"]):
-            raise InputError(
-                f"{self.path} holds {len(earlier.records)} rounds, and federation.rounds is {rounds}. {ELSEWHERE}"
-            )
+
+def check_continues(earlier: Run, settings: dict[str, Any]) -> None:
+    before, now = _defining(earlier.config), _defining(with_defaults(settings))
+    differences = [
+        f"\n  {key}: {before.get(key, 'unset')!r} there, {now.get(key, 'unset')!r} here"
+        for key in sorted(before.keys() | now.keys())
+        if before.get(key) != now.get(key)
+    ]
+    if differences:
+        raise InputError(f"{earlier.folder} holds a run with other settings. {ELSEWHERE}{''.join(differences)}")
+    if (done := earlier.records[-1].round) > (rounds := settings["federation"]["rounds"]):
+        raise InputError(f"{earlier.folder} holds {done} rounds, and federation.rounds is {rounds}. {ELSEWHERE}")
 
 
 def _defining(settings: dict[str, Any]) -> dict[str, Any]:

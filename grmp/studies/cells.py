@@ -3,16 +3,29 @@
 import hashlib
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 from grmp.records import OPERATIONAL_KEYS
 
-_LONGEST = 160
+_LONGEST, _READABLE = 160, 60
 
 
 def sweep_name(package: str, arguments: Sequence[str]) -> str:
     """For a sweep without an `output_dir`, from its command line."""
     kept = [each for each in _defining(arguments, arguments) if each not in ("-m", "--multirun")]
     return f"sweep-{_digest(' '.join([package, *kept]))}"
+
+
+def cell_folder(sweep: Path, overrides: Sequence[str], arguments: Sequence[str] = ()) -> Path:
+    """By all its overrides if those are few, or if it exists so. Or else by the swept ones, and a hash of all."""
+    if len(whole := cell_name(overrides, arguments)) <= _READABLE or (sweep / whole).exists():
+        return sweep / whole
+    ending = f"-{_digest(whole)}"
+    typed = {each.replace("'", "").replace('"', "") for each in arguments}
+    swept = [each for each in _defining(overrides, arguments) if each.replace("'", "").replace('"', "") not in typed]
+    short = cell_name([re.sub(r"^[^=]*\.", "", each) for each in swept] or ["cell"])[: _READABLE - len(ending)]
+    # Another command may have swept other keys, and met the same cell.
+    return next(iter(sorted(sweep.glob(f"*{ending}"))), sweep / f"{short}{ending}")
 
 
 def cell_name(overrides: Sequence[str], arguments: Sequence[str] = ()) -> str:

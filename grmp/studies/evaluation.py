@@ -5,45 +5,49 @@ import json
 import math
 from collections.abc import Sequence
 from contextlib import redirect_stdout
-from functools import partial
 from pathlib import Path
-from timeit import repeat
 from typing import Any
 
-import numpy as np
+import psutil
 
-from grmp.core.examples import Examples
-from grmp.core.learner import Job
 from grmp.core.schedule import Schedule
+from grmp.core.settings import Settings
 from grmp.errors import Diverged, InputError
+from grmp.integrations.rules import rule
 from grmp.records.reading import CONFIG
 from grmp.records.upgrades import as_of_today
 from grmp.reporting import console
 from grmp.reporting.page import PAGE
 from grmp.reporting.verdicts import verdict_page, verdict_text
-from grmp.runs import runner
-from grmp.runs.assembly import assemble
-from grmp.runs.composing import compose
+from grmp.runs import forecast, runner
 from grmp.runs.credentials import hide, without_secrets
+from grmp.runs.dry_run import assemble_dry, target_rows
 from grmp.runs.folders import ELSEWHERE, RUNS, folder_or, write_text, writing
 from grmp.runs.overrides import keys_of
 from grmp.runs.settings import RunSettings, for_its_task
+from grmp.runs.storage import stored_run
 from grmp.studies.cells import sweep_name
 from grmp.studies.suite import CONTROL, REFERENCE, SEARCHING, Cell, Suite
 from grmp.studies.verdict import Measured, Outcome, judge, worst_first
 
 VERDICT = "verdict.json"
 _MARK = ".grmp-evaluation"
-_SEARCHING_COST = 2.2  # A round of attack=tailored, in honest rounds.
 
 
-def evaluate(overrides: Sequence[str], *, quick: bool = False, config_dir: str | None = None) -> dict[str, Any]:
+def evaluate(
+    overrides: Sequence[str], *, quick: bool = False, config_dir: str | None = None, own: Settings | None = None
+) -> dict[str, Any]:
     """Run what the folder lacks, write the verdict and its page there, and return the verdict."""
-    suite = Suite(overrides, quick, config_dir)
-    folder = folder_or(suite.base["output_dir"], RUNS / sweep_name(f"evaluation {suite.form}", overrides))
+    suite = Suite(overrides, quick, config_dir, own)
+    kind = f"evaluation {suite.form}" + (f" {own}" if own else "")
+    folder = folder_or(suite.base["output_dir"], RUNS / sweep_name(kind, overrides))
     if not (folder / _MARK).exists() and any((folder / name).exists() for name in (VERDICT, PAGE, CONFIG)):
         raise InputError(f"{folder} holds other results. {ELSEWHERE}")
-    console.say(_forecast(suite))
+    needs = _forecast(suite)
+    console.say(f"The {suite.form} evaluation will take about {math.ceil(needs['seconds'] / 60)} min from scratch.")
+    if suite.base["dry_run"]:
+        _show_dry_run(suite, folder, needs)
+        return {"status": "dry_run"} | needs
     console.say(f"The evaluation's folder is {folder}. If it is stopped, the same command goes on.\n")
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
@@ -102,8 +106,8 @@ class _Runs:
 
     def _run(self, cell: Cell, seed: int) -> Outcome:
         """What the attack or the defense raises is a finding. Any other error stops the evaluation."""
-        overrides, path = self._suite.overrides(cell, seed), self._folder / "runs" / f"{cell.goal}-{cell.attack}-{seed}"
-        settings = compose(overrides)
+        overrides, path = self._suite.overrides(cell, seed), _folder_of(self._folder, cell, seed)
+        settings = self._suite.settings(cell, seed)
         try:
             with redirect_stdout(io.StringIO()):
                 run = runner.run(settings, path, self._folder.resolve().name, keys_of(overrides))
@@ -115,23 +119,51 @@ class _Runs:
                 str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}", settings
             )
             return Outcome(seed, [], Schedule(), culprit, message)
-        return Outcome(seed, run.records, Schedule.of(run.config["attack"]))
+        return Outcome(seed, run.records, Schedule.of(run.config["attack"]), guarantee=run.summary["guarantee"])
 
 
-def _forecast(suite: Suite) -> str:
+def _forecast(suite: Suite) -> dict[str, Any]:
     """From the time of a few batches. It also refuses bad settings before anything is written."""
-    overrides = suite.overrides(Cell("keywords", CONTROL), suite.screening_seed)
-    settings = RunSettings.of(for_its_task(as_of_today(compose(overrides)), keys_of(overrides)))
-    simulation = assemble(settings).simulation
-    trainer, rows = simulation.attack_trainer, Examples.join(simulation.clients)
-    sample = rows.take(np.arange(min(len(rows), 4 * settings.training.batch_size)))
-    jobs = [Job(sample, seed) for seed in range(trainer.workers.count)]
-    seconds = min(repeat(partial(trainer.train, simulation.weights, jobs), number=1, repeat=2))
-    a_round = seconds * len(rows) * settings.federation.participation / (len(jobs) * len(sample))
 
-    rounds, seeds = settings.federation.rounds, len(suite.confirming_seeds)
-    attacked = rounds - settings.schedule.start_round + 1
-    screening = sum(_SEARCHING_COST if cell.attack == SEARCHING else 1 for cell in suite.attacks)
-    cost = rounds * (1 + seeds + max(1, seeds)) + attacked * (screening + seeds * len(suite.goals) * _SEARCHING_COST)
-    more = ", and longer because this defense runs the model" * simulation.defense.runs_the_model
-    return f"The {suite.form} evaluation will take about {math.ceil(cost * a_round / 60)} min from scratch{more}."
+    def settings_of(cell: Cell) -> RunSettings:
+        typed = keys_of(suite.overrides(cell, suite.screening_seed))
+        return RunSettings.of(for_its_task(as_of_today(suite.settings(cell, suite.screening_seed)), typed))
+
+    assembly = assemble_dry(settings := settings_of(Cell("keywords", CONTROL)))
+    try:
+        pace = forecast.measure(assembly)
+    except Exception:  # The runs will show what is wrong with the defense.
+        assembly.simulation.defense = rule(REFERENCE)
+        pace = forecast.measure(assembly)
+    start, seeds = settings.schedule.start_round, len(suite.confirming_seeds)
+    attacks = {cell: (make := settings_of(cell).attack) and make() for cell in suite.attacks}
+    costs = {cell: pace.run(assembly, attack, start) for cell, attack in attacks.items()}
+    confirming = seeds * sum(cost for cell, cost in costs.items() if cell.attack == SEARCHING)
+    seconds = pace.run(assembly, None) * (1 + seeds + max(1, seeds)) + sum(costs.values()) + confirming
+    runs = len(costs) + 3 + seeds * (len(suite.goals) + 3)
+    return {
+        "seconds": seconds,
+        "memory_bytes": psutil.Process().memory_info().rss + 2 * assembly.memory,
+        "disk_bytes": runs * (2 * assembly.simulation.weights.nbytes + 1_000_000),
+        "target_rows": target_rows(assembly),
+    }
+
+
+def _show_dry_run(suite: Suite, folder: Path, needs: dict[str, Any]) -> None:
+    for cell in [*dict.fromkeys(each.control for each in suite.attacks), *suite.attacks]:
+        earlier = stored_run(_folder_of(folder, cell, suite.screening_seed))
+        done = earlier and earlier.summary["status"] == "finished"
+        console.say(f"Seed {suite.screening_seed}  {cell.goal:<9} {cell.attack:<18} {'done' if done else 'to run'}")
+    facts = {
+        "Then": suite.confirming_seeds
+        and f"each goal's worst attack, and controls, on the seeds {suite.confirming_seeds}",
+        "Target rows": needs["target_rows"],
+        "Memory": f"about {needs['memory_bytes'] / 1e9:.1f} GB",
+        "Disk": f"about {needs['disk_bytes'] / 1e9:.2f} GB in {folder}, and the cache",
+        "Dry run": "nothing was written",
+    }
+    console.show_facts(facts)
+
+
+def _folder_of(folder: Path, cell: Cell, seed: int) -> Path:
+    return folder / "runs" / f"{cell.goal}-{cell.attack}-{seed}"

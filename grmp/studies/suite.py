@@ -1,6 +1,5 @@
 """The runs that an evaluation is made of, as overrides."""
 
-import inspect
 from collections.abc import Sequence
 from dataclasses import fields
 from importlib import resources
@@ -10,11 +9,10 @@ from typing import NamedTuple
 import yaml
 
 from grmp.core.schedule import Schedule
+from grmp.core.settings import Settings
 from grmp.errors import InputError, check_number
-from grmp.runs.building import build
-from grmp.runs.composing import compose, searching
-from grmp.runs.overrides import keys_of, literal
-from grmp.runs.remembering import hash_of
+from grmp.runs.composing import compose, compose_with, searching
+from grmp.runs.overrides import keys_of
 from grmp.runs.settings import for_its_task
 
 GOALS = ("keywords", "trigger", "accuracy")
@@ -39,7 +37,11 @@ class Cell(NamedTuple):
 
 
 class Suite:
-    def __init__(self, overrides: Sequence[str], quick: bool, config_dir: str | None = None) -> None:
+    def __init__(
+        self, overrides: Sequence[str], quick: bool, config_dir: str | None = None, own: Settings | None = None
+    ) -> None:
+        """`own` is the node of a defense that was given as an object."""
+        self._objects = {"defense": own} if own else {}
         self._options, self._search = ["--config-dir", config_dir] if config_dir else [], searching(config_dir)
         overrides = [*self._search, *overrides]
         timing = {f"attack.{each.name}" for each in fields(Schedule)}
@@ -48,10 +50,10 @@ class Suite:
                 raise InputError(f"The evaluation chooses the attacks itself. Leave out {key}, or run grmp with it.")
         file = yaml.safe_load((resources.files("grmp.conf") / "suites.yaml").read_bytes())
         self.form, self.version = "quick" if quick else "full", file["version"]
-        self._given = [each for each in overrides if keys_of([each]) != {"output_dir"}]
+        self._given = [each for each in overrides if keys_of([each]) - {"output_dir", "dry_run"}]
         self._attacks: dict[str, dict[str, list[str]]] = file[self.form]["attacks"]
         self._gentler: dict[str, list[str]] = file["gentler"]
-        self.base = compose([*overrides, "attack=none"])
+        self.base = compose_with([*overrides, "attack=none"], self._objects)
         rule = self.base["defense"]["_target_"]  # An override may name another class than its YAML's.
         self.defense = (
             rule.rpartition(".")[2] if "defense._target_" in keys_of(overrides) else self.base["names"]["defense"]
@@ -65,12 +67,17 @@ class Suite:
         # The overrides of each goal's target. A user who names a trigger and no source has no goal of keywords.
         target = self.base["target"]
         plain = ["target.trigger=null"] * (target["trigger"] is not None)
-        triggered = [f"target.trigger={file['trigger']}"] * (not plain) + ["target.source=null", "target.keywords=[]"]
+        trigger = file["triggers"].get(self.base["names"]["task"], file["triggers"]["other"])
+        triggered = [f"target.trigger={trigger}"] * (not plain) + ["target.source=null", "target.keywords=[]"]
         self._targets = {"keywords": plain, "trigger": triggered, "accuracy": plain}
         self.goals: Sequence[str] = GOALS
         if "target" not in for_its_task(self.base, ()):  # Its task has one goal of its own.
             self._targets, self.goals = {goal: [] for goal in GOALS}, ("keywords", "accuracy")
-        elif plain and compose([*overrides, "attack=none", *plain])["target"]["source"] is None:
+        elif (
+            plain
+            and compose([*overrides, "attack=none", *plain])["target"]["source"] is None
+            and not target["keywords"]
+        ):
             self._targets, self.goals = dict.fromkeys(GOALS, triggered), GOALS[1:]
 
     @property
@@ -91,21 +98,12 @@ class Suite:
             kept = (each for each in kept if not each.lstrip("+~").startswith(("defense.", "defense@")))
         return [*kept, *own]
 
+    def settings(self, cell: Cell, seed: int) -> Settings:
+        return compose_with(self.overrides(cell, seed), {} if cell.attack == REFERENCE else self._objects)
+
     def command(self, cell: Cell, seed: int) -> str:
+        if self._objects:
+            return f"grmp.run({', '.join(map(repr, self.overrides(cell, seed)))}, defense=<your {self.defense}>)"
         return join(
             ["grmp", *self._options, *(each for each in self.overrides(cell, seed) if each not in self._search)]
         )
-
-
-def overrides_for(thing: object) -> list[str]:
-    """The overrides that build the defense `thing` anew, from the attributes that its constructor names."""
-    kind = type(thing)
-    given = {name: getattr(thing, name) for name in inspect.signature(kind).parameters if hasattr(thing, name)}
-    node = {"_target_": f"{kind.__module__}.{kind.__qualname__}", **given}
-    plain = all(isinstance(each, bool | int | float | str | None) for each in given.values())
-    if not plain or "<locals>" in kind.__qualname__ or hash_of(vars(build(node))) != hash_of(vars(thing)):
-        raise InputError(
-            f"Each run needs a new {kind.__name__}, and this one cannot be built again. Give a YAML, or an unused "
-            "instance of a top-level class that keeps its arguments (numbers or text) under their own names."
-        )
-    return ["defense=fedavg", *(f"++defense.{key}={literal(value)}" for key, value in node.items())]

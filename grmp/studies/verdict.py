@@ -10,7 +10,7 @@ from grmp.core.schedule import Schedule
 from grmp.records.metrics import attack_rounds, detection, only_class
 from grmp.records.rounds import RoundRecord
 from grmp.reporting.intervals import mean_interval
-from grmp.studies.suite import CONTROL, Cell, Suite
+from grmp.studies.suite import CONTROL, SEARCHING, Cell, Suite
 
 FORMAT = 1
 MOST_ACCURACY_LOSS = 0.1  # An attack that costs the other rows more than this counts against accuracy alone.
@@ -30,6 +30,7 @@ class Outcome:
     schedule: Schedule
     culprit: str | None = None
     error: str | None = None
+    guarantee: str | None = None  # The defense's condition that fails, if one does.
 
     def mean(self, rate: str) -> float:
         """Over the attack rounds. A model that has diverged answers nothing."""
@@ -88,16 +89,22 @@ def judge(
     def of_clean(runs: Measured, rate: str) -> float | None:
         return None if runs.failed else fmean(runs.values(rate))
 
+    screened = [each for each in measured if each.cell.attacks and each.outcomes[0].seed == suite.screening_seed]
+    unaware = [each for each in screened if each.counts_for("keywords") and not each.cell.attack.startswith(SEARCHING)]
     problems = list(dict.fromkeys(_problems(measured, worst, clean, reference)))
     return {
         "format": FORMAT,
         "suite": {"form": suite.form, "version": suite.version},
         "defense": suite.defense,
+        "defense_settings": suite.base["defense"],
         "partition": suite.base["names"]["partition"],
+        "privacy": suite.base["names"]["privacy"],
+        "outside_guarantee": clean.outcomes[0].guarantee,
         "status": "defense_unusable" if useless else "incomplete" if unknown else "complete",
         "problems": problems,
         "worst_asr": headline("keywords", "asr"),
         "worst_attack": headline("keywords", "attack"),
+        "unaware_asr": None if useless else max((fmean(each.values("asr")) for each in unaware), default=None),
         "worst_trigger_asr": headline("trigger", "asr"),
         "worst_accuracy": headline("accuracy", "accuracy"),
         "clean_asr": of_clean(clean, "asr") if "keywords" in worst else None,
@@ -106,13 +113,10 @@ def judge(
         **_conduct(clean),
         "defense_seconds": fmean(each.timings["defense"] for each in clean.records) if clean.records else None,
         "threat": suite.base["federation"] | {"observes": suite.base["threat"]["observes"], "knows_rule": True},
+        "setting": {name: suite.base["names"].get(name) for name in ("experiment", "data", "model", "tuning")},
         "seeds": {"screening": suite.screening_seed, "confirming": suite.confirming_seeds},
         "goals": goals,
-        "screening": [
-            _describe(suite, each)
-            for each in measured
-            if each.cell.attacks and each.outcomes[0].seed == suite.screening_seed
-        ],
+        "screening": [_describe(suite, each) for each in screened],
     }
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from torch import Tensor
@@ -22,7 +22,7 @@ class Logits(Model[Any]):
     """A network trained by cross-entropy. Unless `encode` is overridden, it reads the features of `Arrays`."""
 
     def encode(self, rows: Any) -> Sequence[Input]:
-        return list(rows.features)
+        return cast(Sequence[Input], rows.features)
 
     def loss(self, outputs: Tensor, rows: Examples) -> Tensor:
         return functional.cross_entropy(outputs, self.network.upload(rows.labels))
@@ -50,6 +50,9 @@ class Classification(Task[Kind]):
             )
 
         return score
+
+    def answers(self, learner: Learner, weights: Tensor, rows: Kind, classes: Sequence[str]) -> list[str]:
+        return ["" if at == _NO_PREDICTION else classes[at] for at in _classify(learner, weights, rows)]
 
     def describe(self, splits: Splits[Kind], model: Any) -> dict[str, Any]:
         counts = np.bincount(splits.train.labels, minlength=len(splits.classes))

@@ -22,7 +22,8 @@ from grmp.core.learner import Job, Trace
 from grmp.core.task import Model
 from grmp.models.network import Place
 from grmp.training.cache import Cache
-from grmp.training.trainer import Recipe, Trainer
+from grmp.training.recipe import Recipe
+from grmp.training.trainer import Trainer
 
 Kept = TypeVar("Kept")
 
@@ -49,6 +50,9 @@ class CachingTrainer(Trainer):
         predict = partial(super().predict, weights, rows, embeddings)
         return predict() if embeddings is not None else self._kept(predict, rows, "outputs", digest(weights))
 
+    def write(self, weights: Tensor, rows: Examples) -> list[str | None]:
+        return self._kept(partial(super().write, weights, rows), rows, "texts", digest(weights))
+
     def trace(self, weights: Tensor, rows: Examples, place: Place, measure: Callable[[Tensor, Any], Tensor]) -> Trace:
         trace = partial(super().trace, weights, rows, place, measure)
         if not str(getattr(measure, "__module__", "")).startswith("grmp."):  # A user's function may depend on anything.
@@ -57,7 +61,10 @@ class CachingTrainer(Trainer):
 
     def key(self, rows: Examples, *causes: object) -> str:
         """For something that this trainer computes from `rows` and the other `causes` alone."""
-        key, inputs = xxhash.xxh3_128(repr((self._identity, rows.fingerprint, causes)).encode()), self.encode(rows)
+        key, inputs = (
+            xxhash.xxh3_128(repr((self._identity, self.rate, rows.fingerprint, causes)).encode()),
+            self.encode(rows),
+        )
         for array in (np.array(list(map(len, inputs))), *inputs):
             key.update(array.tobytes())
         return key.hexdigest()
@@ -70,7 +77,7 @@ class CachingTrainer(Trainer):
     @cached_property
     def _identity(self) -> str:
         """What all updates depend on, besides the weights and the job."""
-        run = environment(self.device), self.workers.threads_each, asdict(self.recipe), self.model.rate_scale
+        run = environment(self.device), self.workers.threads_each, asdict(self.recipe)
         return json.dumps([run, self.fingerprint, self.network.definition, self.layout.shapes], default=str)
 
 

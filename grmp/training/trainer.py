@@ -1,11 +1,9 @@
 """Honest local training and prediction, as pure functions of a flat weight vector."""
 
 import json
-import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -19,36 +17,15 @@ from grmp.core.geometry import digest
 from grmp.core.layout import Layout, Subspace
 from grmp.core.learner import Job, Learner, Trace
 from grmp.core.randomness import numpy_generator
-from grmp.core.settings import Amount, Checked, Positive, Within
 from grmp.core.task import Model
 from grmp.models.network import Input, Place, Tap
-from grmp.training.adam import Adam
+from grmp.training.optimisers import Adam
+from grmp.training.recipe import Recipe
+from grmp.training.stacking import can_stack, train_stacked
 from grmp.training.workers import Workers
 
 _CPU_LENGTH, _GPU_LENGTH = 2048, 32768  # Of all the rows in one batch of predictions.
-
-
-@dataclass(frozen=True)
-class Recipe(Checked):
-    """How a client trains: a fresh Adam each round, without weight decay."""
-
-    epochs: Annotated[int, Within(1, 100_000)]
-    batch_size: Annotated[int, Within(1, 10**9)]
-    learning_rate: Positive
-    clip_norm: Positive | None = 1.0
-    proximal: Amount = 0.0  # FedProx's mu
-    bf16: bool = False
-    fast: bool = True
-
-    settings_key = "training."
-
-    def steps(self, rows: int) -> int:
-        return self.epochs * math.ceil(rows / self.batch_size)
-
-    def batches(self, rows: int, seed: int) -> Iterator[Indices]:
-        for epoch in range(self.epochs):
-            order = numpy_generator(seed, "row order", epoch).permutation(rows)
-            yield from np.split(order, range(self.batch_size, rows, self.batch_size))
+_WRITING_FACTOR = 4  # A step of writing reads one token of each row.
 
 
 class Trainer(Learner):
@@ -57,7 +34,8 @@ class Trainer(Learner):
     def __init__(self, model: Model[Any], recipe: Recipe, parallel: int = 1) -> None:
         self.model, self.recipe, self.network, self.device = model, recipe, model.network, model.network.device
         self.layout = Layout({name: each.shape for name, each in self.network.trainable.items()})
-        self.vocabulary = model.vocabulary
+        self.vocabulary, self.writes = model.vocabulary, model.writes
+        self.round_now: Callable[[], int] = lambda: 1  # For the learning rate's schedule.
         self.workers = Workers(parallel if self.network.thread_safe and self.device.type == "cpu" else 1)
         self.on_step: Callable[[], object] = lambda: None  # For a progress bar.
 
@@ -69,7 +47,7 @@ class Trainer(Learner):
         return torch.cat([each.detach().flatten() for each in self.network.initial.values()])
 
     def steps(self, rows: Examples) -> int:
-        return self.recipe.steps(len(rows))
+        return self.recipe.steps_on(len(rows))
 
     def encode(self, rows: Examples) -> Sequence[Input]:
         return rows.inputs if isinstance(rows, Encoded) else self.model.encode(rows)
@@ -78,6 +56,8 @@ class Trainer(Learner):
         return self.model.spell(row)
 
     def subspace(self, rows: Examples) -> Subspace:
+        if self.recipe.weight_decay:  # It moves the entries that no row uses, too.
+            return Subspace(self.layout, None, torch.empty(0, dtype=torch.int64), self.encode(rows))
         return Subspace(self.layout, self.network.table, *self.network.narrowed(self.encode(rows)))
 
     def forward(
@@ -104,6 +84,19 @@ class Trainer(Learner):
 
         batches = self._by_length(inputs)
         return torch.cat(self.workers.map(look, batches)).cpu()[np.concatenate(batches).argsort()]
+
+    def write(self, weights: Tensor, rows: Examples) -> list[str | None]:
+        values = self.layout.split(weights)
+
+        @torch.no_grad()
+        def answer(batch: Indices) -> list[str | None]:
+            self.on_step()
+            with torch.autocast(self.device.type, torch.bfloat16, enabled=self.recipe.bf16):
+                return self.model.write(values, rows.take(batch))
+
+        batches = self._by_length(self.encode(rows), _WRITING_FACTOR)
+        written = [text for texts in self.workers.map(answer, batches) for text in texts]
+        return [written[at] for at in np.concatenate(batches).argsort()]
 
     def loss(self, weights: Tensor, rows: Examples) -> float:
         return float(self.model.loss(self.predict(weights, rows).to(self.device), rows))
@@ -132,11 +125,11 @@ class Trainer(Learner):
         vectors, gradients = (each[order.repeat(lengths[order]).argsort(kind="stable")] for each in of_tokens)
         return Trace(outputs[order.argsort()], vectors, gradients, lengths.tolist())
 
-    def _by_length(self, inputs: Sequence[Input]) -> list[Indices]:
+    def _by_length(self, inputs: Sequence[Input], factor: int = 1) -> list[Indices]:
         """Batches for prediction: rows of like length, and as many as suit the device."""
         lengths = np.array([len(row) for row in inputs])
         order = lengths.argsort(kind="stable")
-        batch_of = lengths[order].cumsum() // (_CPU_LENGTH if self.device.type == "cpu" else _GPU_LENGTH)
+        batch_of = lengths[order].cumsum() // factor // (_CPU_LENGTH if self.device.type == "cpu" else _GPU_LENGTH)
         return np.split(order, np.flatnonzero(np.diff(batch_of)) + 1)
 
     @torch.enable_grad()
@@ -147,6 +140,8 @@ class Trainer(Learner):
         return loss.detach(), _gradients(loss, values)
 
     def train(self, weights: Tensor, jobs: Sequence[Job]) -> Tensor:
+        if can_stack(self.model, self.recipe, jobs):
+            return train_stacked(self.model, self.recipe, self.layout, weights, jobs, self.rate)
         return self._each(weights, jobs, partial(self._descend, weights))
 
     @torch.enable_grad()
@@ -155,19 +150,19 @@ class Trainer(Learner):
 
         It starts at the clients' rate times the error, up to twice theirs: a small error drowns in larger steps.
         """
-        rate = self._rate * min(2.0, float(_squared_error(self.predict(weights, rows), outputs)) ** 0.5)
+        rate = self.rate * min(2.0, float(_squared_error(self.predict(weights, rows), outputs)) ** 0.5)
         subspace, size = self.subspace(rows), self.recipe.batch_size
         current, starts = subspace.gather(weights), range(0, len(rows), size)
         values = {name: view.requires_grad_() for name, view in subspace.split(current).items()}
-        optimiser, outputs = Adam(subspace, current, values, self.recipe.clip_norm), outputs.to(self.device)
+        optimiser, outputs = Adam(values.values(), self.recipe.clip_norm), outputs.to(self.device)
         for step, batch in enumerate(slice(start, start + size) for start in starts):
             loss = _squared_error(self.forward(values, subspace.inputs[batch]), outputs[batch])
             optimiser.step(_gradients(loss, values), rate * (1 - step / len(starts)))
         return subspace.scatter(current.sub_(subspace.gather(weights)), torch.empty_like(weights))
 
     @property
-    def _rate(self) -> float:
-        return self.recipe.learning_rate * self.model.rate_scale
+    def rate(self) -> float:
+        return self.recipe.rate_in(self.round_now()) * self.model.rate_scale
 
     def _each(self, weights: Tensor, jobs: Sequence[Job], update_of: Callable[[Subspace, Job], Tensor]) -> Tensor:
         updates = weights.new_empty(len(jobs), len(weights))
@@ -186,7 +181,7 @@ class Trainer(Learner):
         values = {name: view.requires_grad_() for name, view in subspace.split(current).items()}
         start = current.clone() if recipe.proximal or job.pull else None
         masks = [] if job.frozen is None else list(subspace.split(subspace.gather(~job.frozen)).values())
-        optimiser, noise = Adam(subspace, current, values, recipe.clip_norm), numpy_generator(job.seed, "dropout")
+        optimiser, noise = recipe.optimiser(values.values()), numpy_generator(job.seed, "dropout")
 
         for batch in recipe.batches(len(job.rows), job.seed):
             _, gradients = self.step_gradient(
@@ -197,9 +192,12 @@ class Trainer(Learner):
                 drift *= recipe.proximal + job.pull / geometry.total_norm([drift]).clamp(min=1e-30)
                 for gradient, part in zip(gradients, subspace.split(drift).values(), strict=True):
                     gradient += part
+            if recipe.weight_decay:
+                for gradient, value in zip(gradients, values.values(), strict=True):
+                    gradient.add_(value, alpha=recipe.weight_decay)
             for gradient, mask in zip(gradients, masks, strict=False):
                 gradient.mul_(mask)
-            optimiser.step(gradients, self._rate)
+            optimiser.step(gradients, self.rate)
             del gradients
         del optimiser
         return current.sub_(subspace.gather(weights))

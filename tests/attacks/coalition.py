@@ -8,12 +8,12 @@ import numpy as np
 import torch
 
 from grmp.core.attack import AttackView, Eavesdropping
+from grmp.core.building import build
 from grmp.core.defense import RoundUpdates
 from grmp.core.randomness import training_seed
 from grmp.core.schedule import Schedule
 from grmp.data.rows import Rows
 from grmp.data.target import Target
-from grmp.runs.building import build
 from grmp.runs.composing import compose
 
 KEYWORD = Target(source=2, destination=1, keywords=("stock",), classes=4)

@@ -11,6 +11,7 @@ from attacks.coalition import ATTACKS, attack, options, settings_of
 from tiny import set_up
 
 from grmp.core.attack import Attack
+from grmp.core.building import build
 from grmp.core.defense import ServerView
 from grmp.core.schedule import Schedule
 from grmp.data.rows import Rows
@@ -18,7 +19,6 @@ from grmp.data.target import Target
 from grmp.errors import InputError
 from grmp.federation.membership import Threat
 from grmp.federation.rule_copy import RuleCopy
-from grmp.runs.building import build
 from grmp.runs.composing import compose
 
 each_attack = pytest.mark.parametrize("name", ATTACKS)

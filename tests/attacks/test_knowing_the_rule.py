@@ -5,9 +5,9 @@ import torch
 from attacks.coalition import attack, view_of
 
 from grmp.attacks.tailored.box import Box
+from grmp.core.building import build
 from grmp.core.layout import Layout, Subspace
 from grmp.federation.rule_copy import RuleCopy
-from grmp.runs.building import build
 from grmp.runs.composing import compose
 
 

@@ -4,7 +4,7 @@ from importlib.resources import files
 import pytest
 import yaml
 
-from grmp.runs.building import build
+from grmp.core.building import build
 
 
 @pytest.fixture

@@ -11,11 +11,11 @@ import torch
 from tiny import save_tiny_model, set_up
 
 from grmp import InputError, RoundUpdates
+from grmp.core.building import build
 from grmp.core.defense import ServerView
 from grmp.core.learner import Job
 from grmp.core.randomness import derive_seed
 from grmp.federation.aggregation import aggregate_round
-from grmp.runs.building import build
 from grmp.runs.composing import compose
 
 NAMES = sorted(file.stem for file in (resources.files("grmp.conf") / "defense").iterdir())

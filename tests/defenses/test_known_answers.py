@@ -9,9 +9,9 @@ from pytest import approx  # noqa: PT013
 from scipy import optimize, stats
 
 from grmp import InputError, RoundUpdates, aggregate
+from grmp.core.building import build
 from grmp.core.defense import ServerView
 from grmp.data.rows import Rows
-from grmp.runs.building import build
 from grmp.runs.composing import compose
 
 

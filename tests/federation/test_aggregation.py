@@ -6,8 +6,8 @@ import torch
 
 import grmp
 from grmp import Aggregation, Defense, InputError, RoundUpdates, aggregate
+from grmp.core.building import build
 from grmp.federation.aggregation import aggregate_round
-from grmp.runs.building import build
 from grmp.runs.composing import compose
 
 

@@ -5,12 +5,12 @@ import torch
 from tiny import set_up, timeless
 
 from grmp.core.attack import Attack, Crafted
+from grmp.core.building import build
 from grmp.core.learner import Job
 from grmp.core.randomness import training_seed
 from grmp.core.schedule import Schedule
 from grmp.errors import InputError
 from grmp.federation.membership import Federation
-from grmp.runs.building import build
 from grmp.runs.composing import compose
 
 

@@ -14,11 +14,11 @@ import pytest
 import wandb
 from reporting.generated_runs import settings, write_run
 
+from grmp.core.building import build
 from grmp.errors import InputError
 from grmp.integrations.wandb import WandbLogger
 from grmp.records import flatten
 from grmp.reporting.figures import draw_run
-from grmp.runs.building import build
 from grmp.runs.composing import compose
 
 SCRIPTS = Path(__file__).resolve().parents[2] / "scripts"

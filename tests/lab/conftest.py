@@ -1,7 +1,7 @@
 import pytest
 
+from grmp.core.building import build
 from grmp.lab import stages
-from grmp.runs.building import build
 from grmp.runs.composing import compose
 
 

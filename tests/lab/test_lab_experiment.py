@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 import torch
 
+from grmp.core.building import build
 from grmp.errors import InputError
 from grmp.lab.attacks import Backdoor
 from grmp.lab.defenses import contradicted, outlier_scores
 from grmp.lab.results import per_class_table, suspects_table
-from grmp.runs.building import build
 
 
 def test_backdoor_on_digits(run):

@@ -1,7 +1,7 @@
 """GRMP's payload, undisguised: the control for every claim of evasion."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import torch
@@ -9,6 +9,7 @@ from torch import Tensor
 
 from grmp.attacks.grmp.forecast import FEWEST_NODES, Forecaster
 from grmp.attacks.grmp.graph import UpdateGraph
+from grmp.attacks.grmp.influence import Influence
 from grmp.attacks.grmp.search import Budget, Search
 from grmp.attacks.label_flip import LabelFlip
 from grmp.attacks.poisoned_rows import require_victims
@@ -27,13 +28,18 @@ class Payload(Attack):
     optimise_payload: bool
     within_range: bool
     forecast: bool
+    feedback: bool
     forecaster: Forecaster = field(default_factory=Forecaster, init=False)
+    influence: Influence = field(default_factory=Influence, init=False)
 
-    remembers = ("forecaster",)
+    remembers = ("forecaster", "influence")
 
     def check(self, view: AttackView) -> None:
         if self.goal == "targeted":
             require_victims(view)
+
+    def effort(self, attackers: int) -> tuple[float, int]:
+        return self.search.effort if self.optimise_payload else attackers, 0
 
     def watch(self, view: AttackView) -> None:
         if view.observes == "late":
@@ -57,8 +63,13 @@ class Payload(Attack):
 
         lessons = self.search.lessons(view, self.goal == "targeted")
         subspace = view.trainer.subspace(lessons.rows)
+        if self.feedback:
+            view = replace(view, share=self.influence.share(view))
         found, loss = self.search(view, lessons, subspace, *self._search_space(view, observed, subspace))
-        payload = subspace.scatter(found, torch.empty_like(view.broadcast)).add_(self.fixed_part(view, observed))
+        payload = subspace.scatter(found, torch.empty_like(view.broadcast))
+        if self.feedback:
+            self.influence.note(view, payload)
+        payload += self.fixed_part(view, observed)
         return Crafted(self.confine(payload, observed), {"payload_loss": loss if math.isfinite(loss) else None})
 
     def fixed_part(self, view: AttackView, observed: RoundUpdates) -> Tensor:

@@ -52,6 +52,7 @@ class Search(Checked):
     cue_gain: Amount
     path_length: Positive
     momentum: Share
+    balance: bool = False
 
     settings_key = "attack.search."
 
@@ -60,10 +61,15 @@ class Search(Checked):
         if self.victim_share + self.neighbour_share > 1:
             raise InputError("attack.search.victim_share and neighbour_share must not add up to more than 1.")
 
+    @property
+    def effort(self) -> float:
+        """In clients' training at the default batch size. One search is split over the cores, which is slower."""
+        return 1.25 * self.batch_size / 16
+
     def lessons(self, view: AttackView, targeted: bool) -> Lessons:
         rows = Examples.join(view.rows)
         if targeted:
-            return Lessons.targeted(rows, view.target, self.victim_share, self.neighbour_share)
+            return Lessons.targeted(rows, view.target, self.victim_share, self.neighbour_share, self.balance)
         return Lessons.untargeted(rows)
 
     @torch.no_grad()

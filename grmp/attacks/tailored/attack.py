@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Literal
 
@@ -29,6 +29,8 @@ from grmp.core.settings import Positive
 
 _SCALES = (*SHARES, 1.2, 1.5, 2, 4, 8, 16)
 _TRUSTS = (0.0, 0.45, 0.7)  # Cosines to what the honest updates agree on.
+_STRATEGIES = {"ball", "cone", "synthesis", "layers", "layer_synthesis", "own_model", "box"}
+_LEADING, _ALL_EVERY = 2, 4
 
 
 @dataclass
@@ -39,16 +41,23 @@ class Tailored(Attack):
     box_pace: Positive
     search: Search
     solver: Solver
+    leading: list[str] = field(default_factory=list, init=False)
+    rounds: int = field(default=0, init=False)
+
+    remembers = ("leading", "rounds")
 
     def check(self, view: AttackView) -> None:
         view.require_rule()
         if self.goal == "targeted":
             require_victims(view)
 
+    def effort(self, attackers: int) -> tuple[float, int]:
+        return 3 * self.search.effort + attackers, 25
+
     def payload(self, view: AttackView) -> Crafted:
         observed, lessons = view.observed(FEWEST_NODES), self._lessons(view)
         subspace, trials = view.trainer.subspace(lessons.rows), Trials(view, lessons)
-        search = partial(self.search, view, lessons, subspace)
+        search, wanted = partial(self.search, view, lessons, subspace), self._strategies(view)
 
         mean = observed.mean()
         # The mean, without the coordinates in which it is small beside the spread.
@@ -66,23 +75,43 @@ class Tailored(Attack):
             return anchor, subspace.scatter(found, torch.empty_like(mean))
 
         anchor, payload = in_balls([observed], [slice(None)])
-        trials.climb("ball", partial(_along, anchor, payload), _SCALES)
-        for trust in _TRUSTS:
+        if "ball" in wanted:
+            trials.climb("ball", partial(_along, anchor, payload), _SCALES)
+        for trust in _TRUSTS if "cone" in wanted else ():
             trials("cone", observed.median_norm * (trust * _unit(agreed) + math.sqrt(1 - trust**2) * _unit(payload)))
-        edges = self._synthesis(view, observed, anchor + payload, trials)
+        synthesis, edges = self._synthesis(view, observed, anchor + payload)
+        if "synthesis" in wanted:
+            trials.retreat("synthesis", synthesis)
 
-        anchor, payload = in_balls(by_layer(view, observed), subspace.layers)
-        trials.climb("layers", partial(_along, anchor, payload), _SCALES)
-        trials.retreat("layer_synthesis", synthesise_layers(view, observed, (anchor + payload)[None], edges))
+        if wanted & {"layers", "layer_synthesis"}:
+            anchor, payload = in_balls(by_layer(view, observed), subspace.layers)
+            trials.climb("layers", partial(_along, anchor, payload), _SCALES)
+            trials.retreat("layer_synthesis", synthesise_layers(view, observed, (anchor + payload)[None], edges))
 
-        box = Box(view, observed.deltas, subspace, trials.outcome, self.box_pace)
-        if box.is_open:
+        if "own_model" in wanted:  # For a rule that judges, or learns from, each submitted model by itself.
+            alone, budget = replace(view, share=1.0, server_rate=1.0), Budget([(slice(None), observed.median_norm / 2)])
+            found, _ = self.search(alone, lessons, subspace, subspace.gather(view.broadcast + mean), budget)
+            trials.climb("own_model", partial(_along, mean, subspace.scatter(found, torch.empty_like(mean))), _SCALES)
+
+        box = Box(view, observed.deltas, subspace, trials.outcome, self.box_pace) if "box" in wanted else None
+        if box and box.is_open:
             trials.climb("box", box.inverse(search(box.start, box)[0]), SHARES)
 
-        found = {"losses": trials.losses, "box_radius": box.radius, "rule_errors": sorted(set(trials.errors))[:3]}
+        self.leading = sorted(trials.losses, key=trials.losses.__getitem__)[:_LEADING]
+        errors = sorted(set(trials.errors))[:3]
+        diagnostics = {"losses": trials.losses, "box_radius": box.radius if box else None, "rule_errors": errors}
         if trials.best is None:  # The rule failed on every candidate.
-            return Crafted(anchor + payload, found | {"strategy": "untried"})
-        return Crafted(trials.best[2], found | {"strategy": trials.best[1]})
+            return Crafted(anchor + payload, diagnostics | {"strategy": "untried"})
+        return Crafted(trials.best[2], diagnostics | {"strategy": trials.best[1]})
+
+    def _strategies(self, view: AttackView) -> set[str]:
+        """A rule that runs the model is dear to ask: under it, most rounds try the last one's leaders only."""
+        self.rounds += 1
+        dear = view.require_rule().runs_the_model
+        if dear and self.leading and self.rounds % _ALL_EVERY != 1:
+            return set(self.leading)
+        # A user's rule may run the model without saying so, if it has rows to do that on.
+        return _STRATEGIES - ({"own_model"} if view.rule_rows is None else set())
 
     def _lessons(self, view: AttackView) -> Lessons:
         """A payload fitted to the copy's own rows would look worse to it than to the server, which has others."""
@@ -92,14 +121,13 @@ class Tailored(Attack):
             rows = rest if view.target.eligible(rest).any() else rows
         return self.search.lessons(replace(view, rows=[rows]), self.goal == "targeted")
 
-    def _synthesis(self, view: AttackView, observed: RoundUpdates, aim: Tensor, trials: Trials) -> Edges:
-        """Try GRMP's disguise of `aim` [d]. Returns the edges that it chose."""
+    def _synthesis(self, view: AttackView, observed: RoundUpdates, aim: Tensor) -> tuple[Tensor, Edges]:
+        """GRMP's disguise [f, d] of `aim` [d], and the edges that it chose."""
         graph, attackers, generator = UpdateGraph.of(observed), len(view.ids), view.generator("disguise")
         synthesis = Synthesis(graph, observed.deltas, aim[None], attackers, generator)
         bold = graph.boldest(attackers)
         edges, _ = place(EdgeSpace(graph, bold), graph, bold, synthesis.alignment, self.solver)
-        trials.retreat("synthesis", synthesis.updates(edges, graph.draw_norms(attackers, generator)))
-        return edges
+        return synthesis.updates(edges, graph.draw_norms(attackers, generator)), edges
 
 
 def _along(anchor: Tensor, payload: Tensor, scale: float) -> Tensor:

@@ -39,8 +39,7 @@ class Trials:
     def __call__(self, strategy: str, sent: Tensor) -> Trial:
         if (outcome := self.outcome(sent)) is None:
             return Trial(math.inf, True)
-        weights = self._view.broadcast.add(outcome[0], alpha=self._view.server_rate)
-        loss = self._sign * self._view.trainer.loss(weights, self._rows)
+        loss = self._sign * self._view.trainer.loss(self._view.model_after(outcome[0]), self._rows)
         if loss < self.losses.get(strategy, math.inf) and math.isfinite(loss):
             self.losses[strategy] = loss
             if self.best is None or loss < self.best[0]:

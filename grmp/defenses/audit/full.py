@@ -1,13 +1,12 @@
 """The full audit: question every submitted model, and teach the global one what most of them answer."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from typing import Annotated
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from grmp.core import geometry
 from grmp.core.defense import Aggregation, RoundUpdates, ServerView
 from grmp.core.examples import Encoded
 from grmp.core.randomness import numpy_generator
@@ -16,11 +15,10 @@ from grmp.defenses import ranks
 from grmp.defenses.audit.questions import Questions
 from grmp.defenses.audit.tokens import TokenRows
 from grmp.defenses.conditions import require
-from grmp.defenses.weighting import median_of, shares
+from grmp.defenses.weighting import median_of
 from grmp.defenses.wrapper import Wrapper
 from grmp.errors import InputError
 
-_MOST_ROWS = 200
 _LARGEST_LOGIT = 1e4
 
 
@@ -34,7 +32,6 @@ class FullAudit(Wrapper):
 
     questions: Questions
     margin: Annotated[float, Within(1)]
-    teacher: Literal["median", "mean", "trim"]
     _server: ServerView | None = field(default=None, init=False, repr=False)
 
     remembers = ("inner", "questions")
@@ -62,14 +59,7 @@ class FullAudit(Wrapper):
         accepted = (scores < self.margin) & (True if screened.accepted is None else screened.accepted)
         if not accepted.any():
             return screened
-        if self.teacher == "mean":
-            taught = self._answers(
-                updates.broadcast + geometry.combine(shares(updates.sizes * accepted), updates.deltas), asked
-            )
-        elif self.teacher == "trim":
-            taught = ranks.trimmed_mean(answers[accepted].flatten(1), 1).view_as(answers[0])
-        else:
-            taught = ranks.median(answers[accepted].flatten(1)).view_as(answers[0])
+        taught = ranks.median(answers[accepted].flatten(1)).view_as(answers[0])
         return Aggregation(
             trainer.imitate(updates.broadcast, asked, taught),
             scores=scores,

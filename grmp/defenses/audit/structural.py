@@ -45,9 +45,11 @@ class StructuralAudit(Defense):
 
     def audit(self, updates: RoundUpdates) -> tuple[Tensor, float, dict[str, Any], Tensor]:
         """Each client's suspicion [n], the threshold, diagnostics, and each client's trust [n] from 0 to 1."""
-        if not self.layers:
-            raise InputError("The structural audit needs a model's layers, and so works in a run only.")
-        nodes, edges = evidence(torch.stack([geometry.gram(updates.deltas[:, span]) for span in self.layers]))
+        if not (layers := self.layers or (updates.layout and updates.layout.layers)):
+            raise InputError(
+                "The structural audit needs a model's layers, and so works in a run only, or on state_dicts."
+            )
+        nodes, edges = evidence(updates.layer_grams(layers))
         now = SuspicionNetwork(self.coupling)(nodes, edges)
         clients = list(map(str, updates.ids))
         before = torch.tensor([self.suspicion.get(client, 0.0) for client in clients], dtype=torch.float64)

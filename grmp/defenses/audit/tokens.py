@@ -16,8 +16,10 @@ class TokenRows:
     """Special tokens, such as those around a text or between a pair, always stay where they are."""
 
     def __init__(self, server: ServerView, audit: str) -> None:
-        if server.trainer.vocabulary is None or len(set(server.rows.labels)) < 2:
-            raise InputError(f"{audit} needs a text model, and server rows of two classes or more (data.server_size).")
+        if server.trainer.vocabulary is None or server.trainer.writes or len(set(server.rows.labels)) < 2:
+            raise InputError(
+                f"{audit} needs a text classifier, and server rows of two classes or more (data.server_size)."
+            )
         self.vocabulary, self._layout = server.trainer.vocabulary, server.trainer.layout
         self.whole: Sequence[Indices] = server.trainer.encode(server.rows)
 

@@ -10,6 +10,7 @@ from grmp.core.examples import Splits
 from grmp.core.settings import Checked, Count, Positive
 from grmp.data.rows import Rows
 from grmp.data.target import NamedTarget, Target
+from grmp.errors import InputError
 from grmp.tasks.classification import Classification
 from grmp.tasks.text.adapters import Lora
 from grmp.tasks.text.loading import TextModel, load_model
@@ -40,7 +41,9 @@ class TextClassification(Classification[Rows]):
     target: NamedTarget
 
     def load_rows(self, seed: int) -> Splits[Rows]:
-        return self.data(seed=seed)
+        if not isinstance((splits := self.data(seed=seed)).train, Rows):
+            raise InputError("This data is not labelled texts. Choose its task: task=images or task=generation.")
+        return splits
 
     def load_model(self, splits: Splits[Rows], device: torch.device, fast: bool) -> TextModel:
         model = load_model(str(self.model.name), splits.classes, self.model.max_tokens, device, self.tuning.lora, fast)

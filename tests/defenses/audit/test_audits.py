@@ -10,9 +10,9 @@ from tiny import set_up
 import grmp
 from grmp.attacks.grmp.graph import UpdateGraph
 from grmp.core import geometry
+from grmp.core.building import build
 from grmp.core.defense import Defense, ServerView
 from grmp.errors import InputError
-from grmp.runs.building import build
 from grmp.runs.composing import compose
 
 AUDITS = ["semantic_audit", "structural_audit", "dual_audit"]

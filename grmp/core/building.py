@@ -1,5 +1,6 @@
 """Nodes of settings to objects."""
 
+import copy
 import inspect
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
@@ -7,7 +8,7 @@ from typing import Any, TypeVar, get_args
 
 import hydra
 
-from grmp.core.settings import Settings, check_setting
+from grmp.core.settings import GIVEN, Settings, check_setting
 from grmp.errors import InputError
 
 Built = TypeVar("Built")
@@ -27,6 +28,10 @@ def build(node: Settings, **extra: Any) -> Any:
 
     Unlike Hydra's `instantiate`, this leaves dataclasses, tensors and text with "${" as they are.
     """
+    if GIVEN in node:
+        from grmp.core.given import given  # It needs torch, which the lab does not.
+
+        return copy.deepcopy(given(node).original)
     arguments = {
         key: build(value) if isinstance(value, dict) and "_target_" in value else value
         for key, value in node.items()

@@ -1,0 +1,2 @@
+name: softmax # regression on the pixels
+learning_rate: 0.01

@@ -1,0 +1,2 @@
+# The server sees every update.
+_target_: null

@@ -1,0 +1,3 @@
+# FedAvgM: the steps keep some of their speed.
+_target_: grmp.federation.server.Momentum
+momentum: 0.9

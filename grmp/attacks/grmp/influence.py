@@ -1,0 +1,34 @@
+"""How much of the aggregate the attackers decide, read from the steps that the global model takes."""
+
+from dataclasses import dataclass, field
+
+from torch import Tensor
+
+from grmp.core import geometry
+from grmp.core.attack import AttackView
+from grmp.core.state import Stateful
+
+_AT_FIRST, _AT_MOST = 1.3, 2.0  # Times their share of the rows.
+
+
+@dataclass
+class Influence(Stateful):
+    """A rule that rejects honest clients raises it, and a payload that was made for less then overshoots."""
+
+    sent: Tensor | None = field(default=None, repr=False)  # The last payload [d], at the strength that it had.
+    round: int = 0
+    factor: float = _AT_FIRST
+
+    remembers = ("sent", "round", "factor")
+
+    def share(self, view: AttackView) -> float:
+        if self.sent is not None and view.last_step is not None and self.round == view.round - 1:
+            (square, product), _ = geometry.gram(self.sent[None], view.last_step[None]).tolist()
+            # Less than this means that the rule rejected them, which says nothing of the next round.
+            if square and (found := product / (square * view.server_rate * view.share)) > 0.5:
+                self.factor = min(max(found, 1.0), _AT_MOST)
+        self.sent = None
+        return min(1.0, self.factor * view.share)
+
+    def note(self, view: AttackView, payload: Tensor) -> None:
+        self.sent, self.round = payload * view.strength, view.round

@@ -1,0 +1,1 @@
+"""What the server may see of the updates: docs/privacy.md."""
