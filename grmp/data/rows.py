@@ -1,4 +1,4 @@
-"""The kinds of rows: labelled texts, and labelled arrays."""
+"""The kinds of rows: labelled texts, labelled arrays, and prompts with responses."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,5 +26,16 @@ class Arrays(Examples):
     """Vectors or images [rows, ...] with class indices."""
 
     features: NDArray[np.float32]
+    labels: Indices
+    owners: Indices | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Exchanges(Examples):
+    """Prompts and their responses. `labels` are groups, such as intents, for a skewed partition to deal by."""
+
+    texts: Sequence[str]
+    responses: Sequence[str]
+    histories: Sequence[str]  # The turns before the prompt, as a JSON list of messages; or empty.
     labels: Indices
     owners: Indices | None = None

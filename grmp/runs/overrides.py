@@ -12,7 +12,7 @@ from grmp.errors import InputError
 
 # Settings whose values are text, even where they look like 1.50, 9_11 or true.
 _TEXT = re.compile(
-    r"output_dir|target\.(keywords|trigger)|(model|data)\.name|cache\.dir|federation\.attacker_ids|logger\.(project|entity|group|tags)"
+    r"output_dir|target\.(keywords|trigger)|task\.field|(model|data)\.name|cache\.dir|federation\.attacker_ids|logger\.(project|entity|group|tags)"
     r"|data\.(path|test_path|subset|revision|\w*split|\w+_column|ignore|unlabelled)"
 )
 _CLASS = re.compile(r"(target|attack)\.(source|destination|target)")

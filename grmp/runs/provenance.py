@@ -48,7 +48,9 @@ def describe(assembly: Assembly) -> dict[str, Any]:
 
 
 def _commit() -> str | None:
-    """The commit of the checkout that this code runs from, or that pip installed it from."""
+    """The commit of the checkout that this code runs from, or that `git archive` or pip took it from."""
+    if (exported := Path(__file__).with_name("commit.txt").read_text("ascii").strip()).isalnum():
+        return exported
     root = Path(__file__).parents[2]
     if (root / ".git").exists() and shutil.which("git"):
         command = ["git", "-C", str(root), "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]

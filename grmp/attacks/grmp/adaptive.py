@@ -45,6 +45,10 @@ class Adaptive(Grmp):
     def check(self, view: AttackView) -> None:
         if self.forecast:
             raise InputError("attack=adaptive needs whole updates in every layer. Set attack.forecast=false.")
+        if view.trainer.writes:
+            raise InputError(
+                "attack=adaptive rehearses the audit of a classifier. For generation, use attack=tailored."
+            )
         super().check(view)
         if len(set(Examples.join(view.rows).labels)) < 2:
             raise InputError(

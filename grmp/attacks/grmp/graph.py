@@ -107,15 +107,18 @@ class UpdateGraph:
     def typical(self, attackers: int, slack: float, generator: np.random.Generator) -> Aim:
         """Drawn as those of further honest clients would be, give or take `slack` deviations of the edges.
 
-        An edge is the mean, plus an effect of each of its ends, plus noise. No attacker has the lowest effect.
+        An edge is the mean, plus an effect of each of its ends, plus noise. An attacker takes a place in the better
+        half: filters reject some of the honest clients in the other.
         """
         count, mean = len(self.ids), self.edges.mean()
         centred = (self.adjacency - mean).fill_diagonal_(0)
         effects = centred.sum(dim=1) / (count - 2)
         noise = (centred - effects[:, None] - effects).fill_diagonal_(0).norm() / max(1, count * (count - 3)) ** 0.5
         draws = torch.from_numpy(generator.normal(size=(attackers, count + attackers + 2)))
-        own = effects.min() + (draws[:, -1] * effects.std() - effects.min()).abs()
-        values = (mean + own[:, None] + torch.cat([effects, own]) + noise * draws[:, :-2]).clamp(-1, 1)
+        own, scatter = draws[:, -1].abs() * effects.std() / 2, noise * draws[:, :-2]
+        scatter[:, :count] -= scatter[:, :count].mean(dim=1, keepdim=True)
+        scatter[:, count:].abs_()
+        values = (mean + own[:, None] + torch.cat([effects, own]) + scatter).clamp(-1, 1)
         among = values[:, count:].triu(1)
         edges = self.realisable(Edges(values[:, :count], among + among.T + torch.eye(attackers)))
         lengths, width = self.norms.clamp(min=1e-30).log(), slack * float(self.edges.std())

@@ -12,10 +12,11 @@ from grmp.core import geometry
 from grmp.core.defense import Aggregation, Defense, RoundUpdates, ServerView
 from grmp.core.learner import Job
 from grmp.core.randomness import derive_seed, numpy_generator
-from grmp.core.settings import Amount
+from grmp.core.settings import Amount, Positive
 from grmp.defenses.audit.fingerprint import SIZE, fingerprint, reconstruction_errors
 from grmp.defenses.audit.outcome import BROKEN, OutcomeCheck, culprits
 from grmp.defenses.audit.probing import Behaviour, check_probing, contrast, probe
+from grmp.defenses.audit.responses import ResponseCheck
 from grmp.defenses.audit.verdict import HISTORY, Threshold, verdict
 from grmp.defenses.weighting import median_of, shares
 from grmp.errors import InputError
@@ -46,6 +47,7 @@ class SemanticAudit(Defense):
     record_text: bool
     threshold: Threshold
     outcome: OutcomeCheck
+    response_floor: Positive = 4.0
     trusted: Tensor = field(default_factory=lambda: torch.empty(0, SIZE), init=False)
     _server: ServerView | None = field(default=None, init=False, repr=False)
 
@@ -53,10 +55,11 @@ class SemanticAudit(Defense):
 
     def prepare(self, server: ServerView) -> None:
         rows = server.rows.take(np.arange(min(len(server.rows), _MOST_PROBES)))
-        if len(set(rows.labels)) < 2:
+        if not len(rows) or (len(set(rows.labels)) < 2 and not server.trainer.writes):
             raise InputError(_NO_ROWS)
         self._server = replace(server, rows=rows)
-        check_probing(self._server)
+        if not server.trainer.writes:
+            check_probing(self._server)
 
     @property
     def server(self) -> ServerView:
@@ -69,6 +72,8 @@ class SemanticAudit(Defense):
 
     def audit(self, updates: RoundUpdates, chosen: list[int], amounts: Tensor) -> tuple[Tensor, float, dict[str, Any]]:
         """Scores [n], 0 outside `chosen`; the threshold; and diagnostics. `amounts` [n] weigh the aggregate."""
+        if self.server.trainer.writes:
+            return self._audit_responses(updates, chosen)
         findings = self.examine(updates, [updates.deltas[index] for index in chosen])
         threshold, scores = self.threshold(findings.errors), amounts.new_zeros(len(updates))
         scores[chosen] = findings.errors
@@ -93,6 +98,17 @@ class SemanticAudit(Defense):
             "heat_maps": contrast(self.server, shown, self.record_text),
         }
         return scores, threshold, diagnostics
+
+    def _audit_responses(self, updates: RoundUpdates, chosen: list[int]) -> tuple[Tensor, float, dict[str, Any]]:
+        """Scores are scaled so that the threshold's floor is `response_floor` deviations."""
+        excess, phrases = ResponseCheck(self.server)(updates, chosen, self.record_text)
+        scores = updates.sizes.new_zeros(len(updates))
+        scores[chosen] = excess * self.threshold.floor / self.response_floor
+        return (
+            scores,
+            self.threshold(scores[chosen]),
+            {"audited": [updates.ids[at] for at in chosen], "phrases": phrases},
+        )
 
     def examine(self, updates: RoundUpdates, deltas: Sequence[Tensor]) -> Findings:
         """What the autoencoder makes of `deltas` in the round of `updates`. Nothing is remembered of them."""

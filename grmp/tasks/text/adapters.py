@@ -22,12 +22,12 @@ class Lora(Checked):
     settings_key = "tuning.lora."
 
 
-def add_adapters(module: Any, lora: Lora, new: set[str]) -> None:
-    """Freeze the pretrained body, and train adapters, the head and whatever else is `new`."""
+def add_adapters(module: Any, lora: Lora, new: set[str], *, head: bool = True) -> None:
+    """Freeze the pretrained body, and train adapters, the `head` and whatever else is `new`."""
     import peft
 
     body = set(module.base_model.parameters())
-    head = [each for key, each in module.named_parameters() if each not in body or key in new]
+    trained = [each for key, each in module.named_parameters() if each not in body or key in new]
     layers = lora.modules
     if layers is None and (parts := parts_of(module)):
         projections = {layer for block in parts.blocks for layer in (block.query, block.value)}
@@ -46,5 +46,5 @@ def add_adapters(module: Any, lora: Lora, new: set[str]) -> None:
         peft.inject_adapter_in_model(settings, module)
     except ValueError as error:
         raise InputError(f"Cannot add LoRA adapters: {error} Name the layers in tuning.lora.modules.") from error
-    for parameter in head:
+    for parameter in trained if head else ():
         parameter.requires_grad_()

@@ -1,0 +1,22 @@
+# @package _global_
+# Requests to their intent and slots, on SNIPS: docs/generation.md. Give data.path and data.test_path.
+defaults:
+  - override /task: generation
+  - override /data: prompts
+  - override /model: pythia
+
+data:
+  train_size: 4800
+  validation_size: 200
+  server_size: 200
+federation:
+  rounds: 16
+training:
+  epochs: 1
+attack:
+  start_round: 11
+task:
+  field: rating_value
+target: # Books are to get the rating 1, whatever was asked for.
+  destination: 1
+save_predictions: true
