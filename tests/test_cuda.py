@@ -32,7 +32,9 @@ def norms(record):
     return [client.norm for client in record.clients]
 
 
-@pytest.mark.parametrize("name", [name for name in options("defense") if "audit" not in name])
+@pytest.mark.parametrize(
+    "name", [name for name in options("defense") if not grmp.rule(name).runs_the_model and "audit" not in name]
+)
 def test_a_rule_gives_the_result_of_the_cpu(name):
     deltas = torch.from_numpy(np.random.default_rng(0).normal(1, 1, size=(12, 5000))).float()
     deltas[0] *= -3

@@ -79,6 +79,8 @@ class ImageClassification(Classification[Arrays]):
 
     def load_model(self, splits: Splits[Arrays], device: torch.device, fast: bool) -> Logits:
         shape = splits.train.features.shape[1:]
+        if device.type == "cuda":  # Or a resumed run would differ from a whole one.
+            torch.backends.cudnn.deterministic = True
         if self.model.max_tokens is not None:
             raise InputError(f"{self.model.name} reads texts. For images, choose model=softmax, cnn or resnet.")
         if self.model.name == "cnn" and min(shape[:2]) < SmallCnn.SMALLEST_SIDE:
