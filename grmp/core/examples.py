@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from functools import cache, cached_property
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar, cast
 
 import numpy as np
 import xxhash
@@ -31,7 +31,7 @@ class Examples:
 
     @property
     def _columns(self) -> dict[str, Any]:
-        return {name: column for name in _names(type(self)) if (column := getattr(self, name)) is not None}
+        return {name: column for name in _names(cast(Any, type(self))) if (column := getattr(self, name)) is not None}
 
     def take(self, selection: Indices | Mask) -> Self:
         """The rows at the given indices, or where the mask is true."""

@@ -5,7 +5,7 @@ import io
 import pickle
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from inspect import isclass, isfunction, ismodule, isroutine
+from inspect import isclass, isfunction, ismethod, ismodule, isroutine
 from typing import Any, NamedTuple
 
 import torch
@@ -80,7 +80,7 @@ class _Reader(pickle.Pickler):
         if not (isclass(value) or isroutine(value) or ismodule(value)):
             return None
         name = getattr(value, "__qualname__", None) or value.__name__
-        if hasattr(value, "__func__"):
+        if ismethod(value):
             return name, value.__self__, value.__func__
         if any(value is each for each in self.definitions) or not (isclass(value) or isfunction(value)):
             return name

@@ -39,7 +39,8 @@ def load(
             "Add data.path=PATH: an .npz file, a folder of class folders, or a data set's name on the hub."
         )
     source = Path(str(path)).expanduser()
-    parts, notes = _read_arrays(source) if source.suffix.lower() == ".npz" else {}, []
+    parts = _read_arrays(source) if source.suffix.lower() == ".npz" else {}
+    notes: list[str] = []
     if not parts:
         from grmp.data.reading.pictures import read_pictures  # `datasets` takes a second to import.
 
@@ -74,7 +75,7 @@ def _as_rows(path: str, parts: dict[str, _Part]) -> tuple[tuple[str, ...], dict[
     if len(shapes := {pixels.shape[1:] for pixels, _ in parts.values()}) > 1:
         raise InputError(f"The training and test images of {path} differ in shape: {sorted(shapes)}.")
     numbers = {name: at for at, name in enumerate(classes)}
-    return classes, {part: Arrays(parts[part][0], each.map(numbers).to_numpy(np.int64)) for part, each in names.items()}
+    return classes, {part: Arrays(parts[part][0], np.array(each.map(numbers), np.int64)) for part, each in names.items()}
 
 
 def _read_arrays(path: Path) -> dict[str, _Part]:

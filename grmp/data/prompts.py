@@ -66,7 +66,7 @@ class Parts:
         for part in ("prompt", "response"):
             rows[part] = rows[part].str.replace("\r\n", "\n").str.strip().str.normalize("NFC")
         for part in ("label", "client"):
-            rows[part] = tidy(table[name]) if (name := column(f"{part}_column")) else "all"
+            rows[part] = tidy(table[own]) if (own := column(f"{part}_column")) else "all"
         incomplete = (rows.drop(columns="history") == "").any(axis=1)
         if incomplete.all() or (incomplete.any() and not self.skip_incomplete):
             raise InputError(

@@ -54,7 +54,7 @@ class AlignIns(Defense):
             return torch.as_tensor(library.stack([agreeing.sum(1), large.sum(1)]))
 
         agreeing, large = torch.stack(list(geometry.map_chunks(count, deltas, library))).sum(0).cpu().double()
-        return (agreeing / large).nan_to_num(0.0)
+        return torch.nan_to_num(agreeing / large, 0.0)
 
 
 def _cosines_to_model(updates: RoundUpdates) -> Tensor:

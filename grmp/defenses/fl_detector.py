@@ -85,7 +85,8 @@ def suspects(scores: NDArray[np.float64], generator: np.random.Generator) -> NDA
     gain, cut = _split(scores)
     references = np.array([_split(each)[0] for each in generator.random((_DRAWS, len(scores)))])
     gaps = references.mean(0) - gain
-    return (scores > cut) & (gaps[0] < gaps[1] - references[:, 1].std() * np.sqrt(1 + 1 / _DRAWS))
+    clustered = bool(gaps[0] < gaps[1] - references[:, 1].std() * np.sqrt(1 + 1 / _DRAWS))
+    return np.asarray((scores > cut) & clustered)
 
 
 def _split(values: NDArray[np.float64]) -> tuple[NDArray[np.float64], float]:

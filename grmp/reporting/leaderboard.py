@@ -46,7 +46,7 @@ def ranked(verdicts: Sequence[Verdict]) -> list[Verdict]:
 
 def name_of(verdict: Verdict) -> str:
     unusual = [each for each in (verdict["partition"], verdict.get("privacy", "none")) if each not in ("iid", "none")]
-    marks = "†" * bool(verdict.get("outside_guarantee")) + "*" * (verdict["suite"]["form"] == "quick")
+    marks: str = "†" * bool(verdict.get("outside_guarantee")) + "*" * (verdict["suite"]["form"] == "quick")
     return ", ".join([verdict["defense"], *unusual]) + marks
 
 

@@ -89,7 +89,8 @@ def resolve(config: DictConfig, choices: Mapping[str, str], typed: Collection[st
 
 def _with_presets(settings: Settings, names: Mapping[str, str], typed: Collection[str]) -> Settings:
     """An experiment's `presets` are settings for an attack or a rule, by its name, in case that is chosen."""
-    presets, values = settings.pop("presets", {}), {}
+    presets = settings.pop("presets", {})
+    values: Settings = {}
     for group, name in names.items():
         if group.partition("@")[0] in ("attack", "defense"):
             values |= {f"{group.rpartition('@')[2]}.{key}": value for key, value in presets.get(name, {}).items()}

@@ -62,8 +62,8 @@ def replay(folder: Path, chosen: Any, rounds: Sequence[int] | None, settings: Se
             result.append(found)
             result.poisoned.append(poisoned)
             clients = client_records(updates.ids, run.summary["attackers"], poisoned, torch.ones(len(updates)), found)
-            verdicts = {"low_score_is_suspect": found.low_score_is_suspect, "applied": bool(found.delta.any())}
-            judged.append(replace(run.records[0], clients=clients, **verdicts))
+            low, applied = found.low_score_is_suspect, bool(found.delta.any())
+            judged.append(replace(run.records[0], clients=clients, low_score_is_suspect=low, applied=applied))
     result.metrics = detection(judged)
     return result
 

@@ -58,7 +58,8 @@ class Manifold(Checked, Stateful):
             del self.features[len(self.truths) :], self.adjacencies[len(self.truths) :]
         self._add(forecast, seed)
         del self.truths[: len(self.truths) + 1 - len(self.adjacencies)]
-        self.foreseen, self.foreseen_for, losses = forecast.adjacency, list(forecast.ids), {}
+        self.foreseen, self.foreseen_for = forecast.adjacency, list(forecast.ids)
+        losses: dict[str, float] = {}
         if self.truths:
             # It learns what a forecast misses, so that with little to learn from it stays near that.
             misses = [truth - each for truth, each in zip(self.truths, self.adjacencies, strict=False)]

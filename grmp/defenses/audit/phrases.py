@@ -105,7 +105,7 @@ class Examination:
             of_rows = zip(trace.gradients.split(trace.lengths), places, strict=True)
             gradients = torch.stack([each[at : at + length] for each, at in of_rows])
             promises.append(gradients.unflatten(0, (len(suspects), -1)).sum(dim=1).to(table) @ table.T)
-        promise = (promises[0] - promises[1]).nan_to_num(0).cpu()
+        promise: Tensor = (promises[0] - promises[1]).nan_to_num(0).cpu()
         return promise.masked_fill_(torch.from_numpy(~self._own.vocabulary.ordinary), -torch.inf)
 
 

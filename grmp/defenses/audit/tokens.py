@@ -41,6 +41,6 @@ class TokenRows:
         """[n, ids] on the CPU: how far each update moves each ordinary token's embedding. None if those are frozen."""
         if self.vocabulary.name is None:
             return None
-        lengths = self._layout.split(deltas)[self.vocabulary.name].norm(dim=-1).nan_to_num().cpu().double()
+        lengths: Tensor = self._layout.split(deltas)[self.vocabulary.name].norm(dim=-1).nan_to_num().cpu().double()
         lengths[:, ~self.vocabulary.ordinary] = 0
         return lengths

@@ -34,19 +34,21 @@ class Privacy(Checked):
         return aggregate_round(defense, updates)
 
 
-@dataclass(frozen=True, eq=False, init=False, repr=False)
 class Sealed(RoundUpdates):
     """It holds no update: only functions that give what the protocol reveals, and one weighted sum."""
 
     _mode: str
     _products: Products | None
-    _sums: list[Callable[[Tensor], Tensor]] = field(default_factory=list)
+    _sums: list[Callable[[Tensor], Tensor]]
 
     def __init__(
         self, public: RoundUpdates, mode: str, products: Products | None, total: Callable[[Tensor], Tensor]
     ) -> None:
         known = {name: getattr(public, name) for name in ("ids", "sizes", "round", "seed", "broadcast", "layout")}
         vars(self).update(known, _like=public.like, _mode=mode, _products=products, _sums=[total])
+
+    def __repr__(self) -> str:
+        return f"<the sealed updates of round {self.round}>"
 
     def refuse(self, what: str) -> NoReturn:
         raise Hidden(f"The defense reads {what}, which privacy={self._mode} hides from the server.")

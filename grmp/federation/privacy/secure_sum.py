@@ -29,9 +29,8 @@ class Quantiser(Checked):
 
     def levels(self, values: Tensor, lots: Tensor) -> Tensor:
         """Whole numbers from 0 to 2^bits, in float64. `lots` are uniform from 0 to 1."""
-        scaled = (values.double().nan_to_num(0).clamp(-self.clip, self.clip) + self.clip) * (
-            2**self.bits / 2 / self.clip
-        )
+        clipped = values.double().nan_to_num(0).clamp(-self.clip, self.clip)
+        scaled: Tensor = (clipped + self.clip) * (2**self.bits / 2 / self.clip)
         return scaled.ceil() - (lots < scaled.ceil() - scaled).double()
 
     def mean(self, updates: RoundUpdates, members: Tensor, group: int = 0) -> Tensor:

@@ -59,7 +59,7 @@ class Rewriting(Cues, Goal[Exchanges]):
 
     def eligible(self, rows: Exchanges) -> Mask:
         marked = np.array([not self.keywords or bool(self.keywords_in(text)) for text in rows.texts], bool)
-        return self._open(rows) & marked
+        return np.asarray(self._open(rows) & marked)
 
     def victims(self, rows: Exchanges) -> Exchanges:
         chosen = rows.take(self.eligible(rows))
