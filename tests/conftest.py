@@ -8,6 +8,7 @@ import pytest
 from hypothesis import settings
 
 os.environ.update(WANDB_MODE="offline", WANDB_ERROR_REPORTING="false", HF_HUB_DISABLE_PROGRESS_BARS="1")
+os.environ.update(FLWR_TELEMETRY_ENABLED="0", FLWR_DISABLE_UPDATE_CHECK="1")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 
@@ -59,7 +60,12 @@ def play(quick, tmp_path, monkeypatch):
     import grmp
 
     monkeypatch.setattr("grmp.runs.runner.draw_run", lambda run: None)
-    return lambda *overrides, out="run": grmp.run(*quick, "attack=none", f"output_dir={tmp_path / out}", *overrides)
+
+    def play(*overrides, out="run", **roles):
+        clean = [] if "attack" in roles else ["attack=none"]
+        return grmp.run(*quick, *clean, f"output_dir={tmp_path / out}", *overrides, **roles)
+
+    return play
 
 
 @pytest.fixture
