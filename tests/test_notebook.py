@@ -4,18 +4,21 @@ import json
 from pathlib import Path
 
 NOTEBOOK = Path(__file__).parents[1] / "docs" / "tour.ipynb"
+LEARNING = ["data.train_size=480", "federation.rounds=5", "attack.start_round=5", "cache.enabled=true"]
 
 
 def test_the_tour_runs(quick, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("grmp.runs.runner.draw_run", lambda run: None)
     cells = json.loads(NOTEBOOK.read_text(encoding="utf-8"))["cells"]
     first, *others = ("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
-    names = {}
+    names = {"__name__": "__main__"}
     exec(first, names)
-    names["COMMON"] += quick
+    names["COMMON"] += [*quick, *LEARNING]
     for source in others:
         exec(source, names)
 
-    assert [run.summary["status"] for run in names["runs"].values()] == ["finished"] * 3
-    assert names["metrics"]["attacker_recall"].isna().tolist() == [True, False, False]
-    assert names["result"].accepted.tolist() == [False] * 2 + [True] * 7
+    assert len(names["mine"]) == 5
+    assert names["mine"].metrics["attacker_recall"] == 1
+    assert (names["verdict"]["status"], names["verdict"]["defense"]) == ("complete", "even_layers")
+    assert r"Attack & FedAvg & Median & Ours \\" in names["table"].latex()

@@ -13,6 +13,7 @@ from grmp.commands.evaluate import main
 from grmp.core.schedule import Schedule
 from grmp.records import RoundRecord, read_run
 from grmp.runs.composing import compose
+from grmp.studies.leaderboard import Leaderboard
 from grmp.studies.suite import Cell, Suite
 from grmp.studies.verdict import Measured, Outcome, worst_first
 
@@ -43,7 +44,8 @@ def small(quick, tmp_path, monkeypatch):
 
 
 def test_the_worst_is_chosen_on_one_seed_and_reported_on_three_others(small, tmp_path, capsys):
-    main([*small, "defense=median", "seed=2", "target.keywords=[]", "data.train_size=720"])
+    board = ["--leaderboard", str(tmp_path / "board")]
+    main([*small, "defense=median", "seed=2", "target.keywords=[]", "data.train_size=720", *board])
     printed, verdict = capsys.readouterr().out, json.loads((tmp_path / "out" / "verdict.json").read_text())
     assert "will take about" in printed.splitlines()[0]
     assert (verdict["status"], verdict["seeds"]) == ("complete", {"screening": 2, "confirming": [3, 4, 5]})
@@ -56,6 +58,13 @@ def test_the_worst_is_chosen_on_one_seed_and_reported_on_three_others(small, tmp
     assert verdict["worst_asr"] > verdict["clean_asr"]
     assert verdict["worst_accuracy"] < verdict["clean_accuracy"] - 0.05
     assert "lower bound" in (tmp_path / "out" / "index.html").read_text()
+
+    Leaderboard(tmp_path / "board").add(verdict)
+    page = Leaderboard(tmp_path / "board").add(verdict | {"defense": "<b>mine", "worst_asr": None})
+    listed = (tmp_path / "board" / "leaderboard.json").read_text()
+    assert [each["defense"] for each in json.loads(listed)] == ["median", "<b>mine"]
+    assert "&lt;b&gt;mine" in page.read_text()
+    assert str(tmp_path.parent) not in listed
 
     worst = verdict["goals"]["keywords"]
     assert forked.command(*shlex.split(worst["command"])[1:], f"output_dir={tmp_path / 'again'}").status == 0

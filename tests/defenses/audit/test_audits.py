@@ -16,6 +16,7 @@ from grmp.errors import InputError
 from grmp.runs.composing import compose
 
 AUDITS = ["semantic_audit", "structural_audit", "dual_audit"]
+ON_THE_MODEL = ["trigger_audit", "full_audit", "learned_trust"]
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +72,7 @@ def test_a_small_budget_reaches_everyone_in_time(start):
     assert len(set(range(6)).intersection(*audited)) == 1  # The most suspect, every time.
 
 
-@pytest.mark.parametrize("audit", ["semantic_audit", "dual_audit"])
+@pytest.mark.parametrize("audit", ["semantic_audit", "dual_audit", *ON_THE_MODEL[:2]])
 def test_an_update_that_wrecks_the_model_is_rejected(start, audit):
     simulation, witness = start(f"defense={audit}", "attack=none").simulation, Witness()
     replace(simulation, defense=witness).step()
@@ -89,15 +90,53 @@ def test_the_figures_are_drawn_and_the_records_hold_no_text_unless_asked(quick, 
     assert shown.defense["heat_maps"]["tokens"][0] == "[CLS]"
 
 
-@pytest.mark.parametrize("audit", AUDITS)
+@pytest.mark.parametrize("audit", AUDITS + ON_THE_MODEL)
 def test_an_audit_needs_a_run(audit):
     with pytest.raises(InputError):
         grmp.aggregate(audit, torch.randn(6, 10))
 
 
-def test_the_semantic_audit_needs_server_rows(start):
+@pytest.mark.parametrize("audit", ["dual_audit", *ON_THE_MODEL])
+def test_an_audit_needs_server_rows(start, audit):
     with pytest.raises(InputError, match="server_size"):
-        start("defense=dual_audit", "data.server_size=0")
+        start(f"defense={audit}", "data.server_size=0")
+
+
+@pytest.fixture(scope="module")
+def trained(start):
+    """A simulation after three honest rounds, and a copy of it that goes on under another defense."""
+
+    def after(defense, *overrides):
+        assembly = start("defense=fedavg", *overrides)
+        for _ in range(3):
+            assembly.simulation.step()
+        defense.prepare(assembly.owned)
+        return replace(assembly.simulation, defense=defense)
+
+    return after
+
+
+def test_the_trigger_audit_finds_a_rare_trigger_and_says_so(trained):
+    record = trained(grmp.rule("trigger_audit"), "attack=rare_embedding", "target.trigger=rally", "attack.length=3").step()
+    scores = {role: [each.score for each in record.clients if each.attacking == role] for role in (True, False)}
+    assert min(scores[True]) > max(scores[False])
+    phrases = zip(record.clients, record.defense["phrases"], strict=True)
+    assert all("rally" in phrase["tokens"] for client, phrase in phrases if client.attacking)
+
+
+def test_the_full_audit_keeps_the_accuracy_and_none_of_the_poison(trained):
+    plain, audited = (trained(grmp.rule(name), "attack=model_replacement").step() for name in ("fedavg", "full_audit"))
+    assert audited.asr < 0.1 < 0.5 < plain.asr
+    assert audited.accuracy > 0.9
+
+
+def test_learned_trust_learns_what_an_untrained_policy_does_not(trained):
+    def share(**settings):
+        simulation = trained(grmp.rule("learned_trust", **settings), "attack=payload")
+        last = [simulation.step() for _ in range(2)][-1].clients
+        return sum(each.weight for each in last if each.attacking)
+
+    assert share() < 0.1 < share(learning_rate=0)
 
 
 def test_adaptive_attackers_with_one_class_are_told_so(start):
