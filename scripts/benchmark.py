@@ -2,6 +2,7 @@
 
 python scripts/benchmark.py experiment=paper_tiny data.path=FILE
 python scripts/benchmark.py --trust-rounds 0 --repeats 1 experiment=paper data.path=FILE
+python scripts/benchmark.py --repeats 1 experiment=slots data.path=FILE data.test_path=FILE
 """
 
 import argparse
@@ -9,19 +10,17 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 from timeit import repeat
-from typing import Any
 
-import numpy as np
 import torch
+from plain_loop import plain_round
 from torch import Tensor
 
-from grmp.core.examples import Examples, Indices
 from grmp.models import products
 from grmp.models.families import parts_of
 from grmp.records import RoundRecord, read_run
@@ -30,7 +29,6 @@ from grmp.runs.assembly import Assembly, assemble
 from grmp.runs.composing import compose
 from grmp.runs.settings import RunSettings
 
-EVALUATION_BATCH = 32
 ATTACKS = "grmp,payload,label_flip,model_replacement,neurotoxin,alie,min_max,mimic"
 
 
@@ -43,50 +41,6 @@ def product_round(overrides: Sequence[str]) -> tuple[RoundRecord, float]:
         if status:
             raise SystemExit("grmp failed.")
         return read_run(Path(folder)).records[-1], usage.ru_maxrss * (1e-9 if sys.platform == "darwin" else 1024e-9)
-
-
-def plain_round(assembly: Assembly) -> float:
-    """Seconds for every client's training, FedAvg and evaluation: tokenised beforehand, batches padded to
-    their longest row, fused Adam."""
-    simulation, trainer = assembly.simulation, assembly.simulation.trainer
-    model, recipe = trainer.network.module, trainer.recipe
-
-    def batches(rows: Examples, selections: Sequence[Indices]) -> Iterator[dict[str, Any]]:
-        for batch in map(rows.take, selections):
-            ids = [torch.from_numpy(row) for row in trainer.encode(batch)]
-            padded = torch.nn.utils.rnn.pad_sequence(ids, batch_first=True, padding_value=model.config.pad_token_id)
-            inputs = {
-                "input_ids": padded,
-                "attention_mask": padded != model.config.pad_token_id,
-                "labels": torch.from_numpy(batch.labels),
-            }
-            yield {name: each.to(trainer.device) for name, each in inputs.items()}
-
-    parameters = list(trainer.network.trainable.values())
-    started = time.perf_counter()
-    start, total = (
-        [each.detach().clone() for each in parameters],
-        [torch.zeros_like(each) for each in parameters],
-    )
-    for client, rows in enumerate(simulation.clients):
-        optimiser = torch.optim.Adam(model.train().parameters(), lr=recipe.learning_rate, fused=True)
-        for inputs in batches(rows, list(recipe.batches(len(rows), client))):
-            optimiser.zero_grad()
-            model(**inputs).loss.backward()
-            torch.nn.utils.clip_grad_norm_(parameters, recipe.clip_norm or torch.inf)
-            optimiser.step()
-        for parameter, initial, summed in zip(parameters, start, total, strict=True):
-            summed += parameter.data
-            parameter.data.copy_(initial)
-    with torch.inference_mode():
-        for parameter, summed in zip(parameters, total, strict=True):
-            parameter.copy_(summed / len(simulation.clients))
-        for rows in filter(len, (assembly.splits.test, assembly.splits.validation)):
-            for inputs in batches(
-                rows, np.split(np.arange(len(rows)), range(EVALUATION_BATCH, len(rows), EVALUATION_BATCH))
-            ):
-                model.eval()(**inputs).logits.argmax(dim=1).tolist()
-    return time.perf_counter() - started
 
 
 def finished(product: Callable[[Tensor, Tensor], Tensor], left: Tensor, right: Tensor) -> float:
@@ -148,11 +102,14 @@ def main() -> None:
     assembly = assemble(RunSettings.of(compose(overrides)))
     limit = limit_seconds(assembly)
 
-    rounds, plain = [], []
+    # How long a model writes depends on what it has learnt, so both loops start from the same weights.
+    for _ in range(options.trust_rounds * assembly.simulation.trainer.writes):
+        assembly.simulation.step()
+    weights, rounds, plain = assembly.simulation.weights, [], []
     for _ in range(options.repeats):
         rounds.append(product_round(overrides))
         if not options.no_plain:
-            plain.append(plain_round(assembly))
+            plain.append(plain_round(assembly, weights))
     seconds = median(record.seconds for record, _ in rounds)
     print(f"grmp         {seconds:.2f} s a round, peak memory {max(peak for _, peak in rounds):.2f} GB")
     for stage in rounds[0][0].timings:

@@ -162,7 +162,7 @@ def main() -> None:
     signal.signal(signal.SIGALRM, stop)
     files = (resources.files("grmp.conf") / "defense").iterdir()
     nodes = {Path(file.name).stem: yaml.safe_load(file.read_text()) for file in files if file.is_file()}
-    names = options.rules or sorted(name for name, node in nodes.items() if ".audit." not in node["_target_"])
+    names = options.rules or sorted(name for name in nodes if "audit" not in name and name != "learned_trust")
 
     print(f"Seconds, the best of up to 3 runs, with {torch.get_num_threads()} threads.\n")
     print("| Input | Rule | f | grmp | Flower | ByzFL | Speed-up | Extra memory / input | Results agree |")

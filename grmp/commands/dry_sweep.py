@@ -61,6 +61,8 @@ def _cells(overrides: Sequence[str]) -> list[list[str]]:
     for text, each in zip(overrides, parser.parse_overrides(list(overrides)), strict=True):
         span = each.value()
         fixed.append(
-            f"{each.get_key_element()}={((span.start or 0) + (span.end or 0)) / 2}" if isinstance(span, IntervalSweep) else text
+            f"{each.get_key_element()}={((span.start or 0) + (span.end or 0)) / 2}"
+            if isinstance(span, IntervalSweep)
+            else text
         )
     return [list(cell) for cell in BasicSweeper.split_arguments(parser.parse_overrides(fixed), None)[0]]

@@ -75,7 +75,9 @@ def _as_rows(path: str, parts: dict[str, _Part]) -> tuple[tuple[str, ...], dict[
     if len(shapes := {pixels.shape[1:] for pixels, _ in parts.values()}) > 1:
         raise InputError(f"The training and test images of {path} differ in shape: {sorted(shapes)}.")
     numbers = {name: at for at, name in enumerate(classes)}
-    return classes, {part: Arrays(parts[part][0], np.array(each.map(numbers), np.int64)) for part, each in names.items()}
+    return classes, {
+        part: Arrays(parts[part][0], np.array(each.map(numbers), np.int64)) for part, each in names.items()
+    }
 
 
 def _read_arrays(path: Path) -> dict[str, _Part]:

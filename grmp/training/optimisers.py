@@ -25,7 +25,11 @@ class Adam:
     @torch.no_grad()
     def step(self, gradients: list[Tensor], rate: float) -> None:
         # The kernel divides by the excess as it reads the gradients, which saves clipping a pass of its own.
-        settings: dict[str, Any] = _ADAM | {"lr": rate, "weight_decay": 0.0, "grad_scale": _excess(gradients, self._clip_norm)}
+        settings: dict[str, Any] = _ADAM | {
+            "lr": rate,
+            "weight_decay": 0.0,
+            "grad_scale": _excess(gradients, self._clip_norm),
+        }
         adam(self._parameters, gradients, self._moments[0], self._moments[1], [], self._steps, **settings)
 
 

@@ -28,7 +28,10 @@ def round_of(count=12, attackers=(), size=300):
     generator = np.random.default_rng(0)
     deltas = torch.from_numpy(generator.normal(0.01, 0.01, (count, size))).float()
     deltas[list(attackers)] *= -5
-    sizes, layout = torch.from_numpy(generator.integers(200, 600, count)).double(), {"a": (10, 10), "b": (1, size - 100)}
+    sizes, layout = (
+        torch.from_numpy(generator.integers(200, 600, count)).double(),
+        {"a": (10, 10), "b": (1, size - 100)},
+    )
     return RoundUpdates(tuple(range(count)), deltas, sizes, broadcast=torch.ones(size), layout=Layout(layout))
 
 

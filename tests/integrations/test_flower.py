@@ -77,7 +77,9 @@ def test_a_malformed_reply_is_dropped_and_counted(reply):
 
 
 def test_a_claimed_row_count_buys_three_times_the_median_at_most():
-    (model,), _ = train("fedavg", lambda node, *_: (START | {"w": START["w"] + (node == 7)}, 10**15 if node == 7 else 5))
+    (model,), _ = train(
+        "fedavg", lambda node, *_: (START | {"w": START["w"] + (node == 7)}, 10**15 if node == 7 else 5)
+    )
     np.testing.assert_allclose(model["w"], 1 + 3 / 7)
 
 

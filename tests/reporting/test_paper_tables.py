@@ -26,7 +26,10 @@ def sweep(tmp_path_factory):
 
 def test_chosen_rows_and_columns_with_their_names_and_the_best_in_bold(sweep):
     table = grmp.table(sweep, attacks=["grmp"], defenses=["median", "cosine"], names={"median": "M"}, spread="std")
-    assert table.markdown().splitlines()[0:3:2] == ["| Attack | M | cosine |", "| grmp | **60.0 ± 20.5** | 70.0 ± 20.0 |"]
+    assert table.markdown().splitlines()[0:3:2] == [
+        "| Attack | M | cosine |",
+        "| grmp | **60.0 ± 20.5** | 70.0 ± 20.0 |",
+    ]
 
 
 def test_a_comparison_is_paired_by_seed(sweep):
@@ -54,5 +57,7 @@ def test_the_command_writes_them_and_the_latex_compiles(sweep, tmp_path):
     assert len((tmp_path / "tables" / "rounds.csv").read_text().splitlines()) == 25
     if shutil.which("pdflatex"):
         body = r"\input{tables/paper}\par\input{tables/paired}"
-        (tmp_path / "main.tex").write_text(rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{body}\end{{document}}")
+        (tmp_path / "main.tex").write_text(
+            rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{body}\end{{document}}"
+        )
         subprocess.run(["pdflatex", "-halt-on-error", "main.tex"], cwd=tmp_path, check=True, capture_output=True)

@@ -4,7 +4,9 @@ import csv
 import shutil
 import stat
 from dataclasses import dataclass, field
+from pathlib import Path
 
+import forked
 import pytest
 import torch
 from tiny import timeless
@@ -57,7 +59,11 @@ def test_a_function_is_a_defense_and_its_code_is_fingerprinted(play):
 
 @pytest.mark.parametrize("thing", [3, Smoothed, Undo(), lambda: None, [1]], ids=lambda each: type(each).__name__)
 def test_what_is_no_defense_gets_one_message(thing):
-    for call in (lambda: grmp.run(defense=thing), lambda: grmp.evaluate(defense=thing), lambda: grmp.aggregate(thing, [1])):
+    for call in (
+        lambda: grmp.run(defense=thing),
+        lambda: grmp.evaluate(defense=thing),
+        lambda: grmp.aggregate(thing, [1]),
+    ):
         with pytest.raises(InputError, match=r"grmp\.Defense"):
             call()
 
@@ -126,7 +132,7 @@ def test_predictions_agree_with_the_records(recorded):
 
 def test_predictions_can_be_asked_for_afterwards_and_texts_stay_text(play, reviews, tmp_path):
     source = tmp_path / "formulas.csv"
-    source.write_text(open(reviews[1].split("=")[1]).read().replace("the club", "=the club"))
+    source.write_text(Path(reviews[1].split("=")[1]).read_text().replace("the club", "=the club"))
     own = [*reviews, f"data.path={source}", "attack=sign_flip"]
     whole, before = play(*own, "save_predictions=true", out="whole"), play(*own)
     later = play(*own, "save_predictions=true")
@@ -137,7 +143,7 @@ def test_predictions_can_be_asked_for_afterwards_and_texts_stay_text(play, revie
 def test_attackers_are_chosen_by_name(play, reviews):
     sites = [*reviews, "partition=column", "data.client_column=site", "federation.clients=3", "federation.rounds=1"]
     assert play(*sites, "federation.attacker_ids=[Oslo]").summary["attackers"] == [2]
-    with pytest.raises(InputError, match="no client Bern.*Graz, Lyon, Oslo"):
+    with pytest.raises(InputError, match=r"no client Bern.*Graz, Lyon, Oslo"):
         play(*sites, "federation.attacker_ids=Bern", out="other")
 
 
@@ -153,8 +159,6 @@ def test_a_dry_run_says_what_is_needed_and_writes_nothing(play, quick, tmp_path,
 
 
 def test_a_dry_sweep_lists_its_cells_and_those_that_are_done(quick, tmp_path):
-    import forked
-
     sweep = ["-m", *quick, "attack=none", "federation.rounds=1", f"output_dir={tmp_path}"]
     assert forked.command(*sweep, "seed=0").status == 0
     before = sorted(tmp_path.rglob("*"))

@@ -10,6 +10,7 @@ from tiny import set_up, timeless
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
 import grmp
+from grmp.commands.report import main
 from grmp.core.building import build
 from grmp.data import traffic
 from grmp.data.splitting import Sizes
@@ -44,7 +45,9 @@ def writers(tmp_path_factory):
         kind = transformers.AutoModelForSeq2SeqLM if family == "t5" else transformers.AutoModelForCausalLM
         with torch.random.fork_rng([]):
             torch.manual_seed(0)
-            kind.from_config(transformers.AutoConfig.for_model(family, **FAMILIES[family], **ids)).save_pretrained(folder)
+            kind.from_config(transformers.AutoConfig.for_model(family, **FAMILIES[family], **ids)).save_pretrained(
+                folder
+            )
     return folders
 
 
@@ -67,7 +70,12 @@ def loaded(request, small, writers):
     simulation = set_up(compose([*small, f"model.name={writers[request.param]}", "attack=none"])).simulation
     rows, trainer = simulation.clients[0].take(np.arange(9)), simulation.trainer
     stock = type(trainer.network.module).from_pretrained(writers[request.param]).eval()
-    return trainer, rows, [(torch.tensor(each[each >= 0]), torch.tensor(~each[each < 0])) for each in trainer.encode(rows)], stock
+    return (
+        trainer,
+        rows,
+        [(torch.tensor(each[each >= 0]), torch.tensor(~each[each < 0])) for each in trainer.encode(rows)],
+        stock,
+    )
 
 
 def test_gradients_equal_the_stock_models_on_the_response_alone(loaded):
@@ -112,8 +120,6 @@ def test_attacks_and_defenses_work_on_it(play, overrides):
 
 
 def test_it_resumes_and_its_page_shows_responses(play, tmp_path):
-    from grmp.commands.report import main
-
     play("attack=payload", "federation.rounds=1")
     resumed, whole = play("attack=payload"), play("attack=payload", out="whole")
     assert timeless(resumed.records) == timeless(whole.records)
@@ -152,7 +158,10 @@ def test_columns_records_and_chats_give_the_same_rows(tmp_path):
     pairs = [(f"Add {at}, then stop.\n\nTo {at}", f'It is "{2 * at}".') for at in range(5)]
     forms = {
         "columns": [{"prompt": prompt, "completion": response} for prompt, response in pairs],
-        "alpaca": [dict(zip(("instruction", "input"), prompt.split("\n\n"), strict=True), output=response) for prompt, response in pairs],
+        "alpaca": [
+            dict(zip(("instruction", "input"), prompt.split("\n\n"), strict=True), output=response)
+            for prompt, response in pairs
+        ],
         "chat": [
             {"messages": [{"role": "user", "content": prompt}, {"role": "assistant", "content": response}]}
             for prompt, response in pairs

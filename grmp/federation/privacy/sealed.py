@@ -1,7 +1,7 @@
 """Updates that a rule cannot read, and the mode in which it can read them all."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NoReturn, Self
 

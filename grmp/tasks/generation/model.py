@@ -127,7 +127,9 @@ def load_author(name: str, limits: tuple[int, int], device: torch.device, lora: 
             getattr(config, "is_decoder", None) is False and hasattr(config, "type_vocab_size")
         ):
             raise ValueError("it reads texts, and writes none.")
-        kind: Any = transformers.AutoModelForSeq2SeqLM if config.is_encoder_decoder else transformers.AutoModelForCausalLM
+        kind: Any = (
+            transformers.AutoModelForSeq2SeqLM if config.is_encoder_decoder else transformers.AutoModelForCausalLM
+        )
         module, report = kind.from_pretrained(name, **pretrained.SAFELY)
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
     pretrained.check_loaded(name, module, tokenizer, set(report["missing_keys"]))

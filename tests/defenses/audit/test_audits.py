@@ -117,7 +117,9 @@ def trained(start):
 
 
 def test_the_trigger_audit_finds_a_rare_trigger_and_says_so(trained):
-    record = trained(grmp.rule("trigger_audit"), "attack=rare_embedding", "target.trigger=rally", "attack.length=3").step()
+    record = trained(
+        grmp.rule("trigger_audit"), "attack=rare_embedding", "target.trigger=rally", "attack.length=3"
+    ).step()
     scores = {role: [each.score for each in record.clients if each.attacking == role] for role in (True, False)}
     assert min(scores[True]) > max(scores[False])
     phrases = zip(record.clients, record.defense["phrases"], strict=True)
