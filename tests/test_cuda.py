@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from attacks.coalition import options
+from attacks.coalition import VECTOR_RULES, options
 from tiny import NO_DROPOUT, save_tiny_model, timeless, tiny_trainer, uneven_rows
 
 import grmp
@@ -32,9 +32,7 @@ def norms(record):
     return [client.norm for client in record.clients]
 
 
-@pytest.mark.parametrize(
-    "name", [name for name in options("defense") if not grmp.rule(name).runs_the_model and "audit" not in name]
-)
+@pytest.mark.parametrize("name", VECTOR_RULES)
 def test_a_rule_gives_the_result_of_the_cpu(name):
     deltas = torch.from_numpy(np.random.default_rng(0).normal(1, 1, size=(12, 5000))).float()
     deltas[0] *= -3

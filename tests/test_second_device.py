@@ -4,7 +4,7 @@ from contextlib import nullcontext
 
 import pytest
 import torch
-from attacks.coalition import options
+from attacks.coalition import VECTOR_RULES
 from forked import BRIEF_GRMP
 from stand_in import DEVICE, StandIn
 from tiny import NO_DROPOUT, save_tiny_model
@@ -33,7 +33,7 @@ def test_the_stand_in_refuses_what_a_device_would(device):
 
 
 @pytest.mark.parametrize("device", ["cuda", "mps"], indirect=True)
-@pytest.mark.parametrize("name", [name for name in options("defense") if "audit" not in name])
+@pytest.mark.parametrize("name", VECTOR_RULES)
 def test_a_rule_gives_the_result_of_the_cpu(device, name):
     deltas = torch.linspace(0, 999, 12 * 2500).sin().view(12, -1) * torch.linspace(1, 2, 12)[:, None] + 1
     settings = {"root": torch.ones(2500)} if name == "fltrust" else {}

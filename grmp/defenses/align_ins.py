@@ -44,8 +44,8 @@ class AlignIns(Defense):
 
     def _agreement(self, deltas: Tensor) -> Tensor:
         """[n]. A zero is never among the largest: a text model's update is zero in most embeddings."""
-        least = deltas.new_tensor([least_of_largest(row, self.largest) for row in deltas])
-        library, (rows, bounds) = geometry.as_arrays(deltas, least[:, None])
+        least = torch.tensor([least_of_largest(row, self.largest) for row in deltas], dtype=deltas.dtype)
+        library, (rows, bounds) = geometry.as_arrays(deltas, least[:, None].to(deltas))
 
         def count(columns: slice) -> Tensor:
             signs = library.sign(block := rows[:, columns])

@@ -34,7 +34,8 @@ class Lasa(Defense):
         flat = [each.reshape(len(updates), -1) for each in layers]
         matrices = [each for each, matrix in zip(flat, is_matrix, strict=True) if matrix] or flat
         least = [least_of_largest(torch.cat(parts), self.largest) for parts in zip(*matrices, strict=True)]
-        bounds, factors = updates.deltas.new_tensor(least)[:, None], clip_factors(updates.norms, updates.median_norm)
+        bounds = torch.tensor(least, dtype=torch.float64)[:, None].to(updates.deltas)
+        factors = clip_factors(updates.norms, updates.median_norm)
         parts, left_out = [], torch.zeros_like(factors)
         for layer, matrix in zip(flat, is_matrix, strict=True):
             sparse = layer.where(layer.abs() >= bounds, 0) if matrix else layer

@@ -34,6 +34,8 @@ class Federation(Checked):
             raise InputError(
                 f"federation.attackers ({self.attackers}) must be below federation.clients ({self.clients})."
             )
+        if not isinstance(self.attacker_ids, list | tuple | None):
+            raise InputError(f"federation.attacker_ids must be a list of clients, not {self.attacker_ids!r}.")
         if self.attacker_ids is not None and len(self.attacker_ids) != self.attackers:
             raise InputError(
                 f"federation.attacker_ids names {len(self.attacker_ids)} clients, and federation.attackers is "

@@ -21,6 +21,7 @@ from grmp.federation.aggregation import aggregate_round
 from grmp.records import shipped
 
 AnyDefense = Defense | str | Callable[[RoundUpdates], Any]
+_RULES_WITHIN = ("inner", "structural", "semantic")
 _rounds: dict[int, Iterator[int]] = {}  # By the id of a rule that is called round after round.
 
 
@@ -111,13 +112,17 @@ def _rule_node(name: Any, settings: Mapping[str, Any]) -> Settings:
     known = [key for key in node if key != "_target_"]
     if unknown := [key for key in settings if key not in known]:
         raise InputError(f"{name} has no setting {unknown[0]!r}. Its settings: {', '.join(known) or 'none'}.")
-    usual_inner, node = node.get("inner"), {**node, **settings}
-    if callable(node.get("inner")):
-        node["inner"] = as_defense(node["inner"])
-    elif "inner" in node:
-        inner = dict(node["inner"]) if isinstance(node["inner"], Mapping) else {"name": node["inner"]}
-        node["inner"] = _rule_node(inner.pop("name", usual_inner), inner)
-    return node
+    return {key: _setting(key, usual, settings.get(key, usual)) for key, usual in node.items()}
+
+
+def _setting(key: str, usual: Any, given: Any) -> Any:
+    """A group keeps the usual values that `given` does not name. A rule inside the rule may be another one."""
+    if key not in _RULES_WITHIN:
+        return usual | dict(given) if isinstance(usual, dict) and isinstance(given, Mapping) else given
+    if callable(given):
+        return as_defense(given)
+    inner = dict(given) if isinstance(given, Mapping) else {"name": given}
+    return _rule_node(inner.pop("name", usual), inner)
 
 
 def _stack(deltas: Any) -> Tensor:

@@ -33,7 +33,7 @@ def _drawable(character: str) -> bool:
         if not name.replace(" ", "").lstrip(".").startswith("LastResort")
     )
     for family in families:
-        if _has(font_manager.findfont(font_manager.FontProperties([family])), character):
+        if _has(font_manager.findfont(font_manager.FontProperties(family=[family])), character):
             _borrowed[family] = None
             return True
     return False

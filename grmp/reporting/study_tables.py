@@ -169,7 +169,7 @@ def runs_table(study: Study) -> Table:
 def rounds_table(study: Study) -> Table:
     """A row for each recorded round of each run."""
     keys, trials = study.dimensions.varying, [trial for trial in study.trials if not trial.superseded]
-    plain = ("round", "strength", "accuracy", "non_target_accuracy", "asr", "asr_rows", "applied", "seconds")
+    plain = ("round", "strength", "accuracy", "non_target_accuracy", "asr", "asr_rows", "applied")
     scores = list(dict.fromkeys(name for trial in trials for record in trial.run.records for name in record.scores))
     counts = ("poisoned", "poisoned_rejected", "honest", "honest_rejected")
     rows: list[list[Cell]] = []

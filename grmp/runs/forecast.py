@@ -70,9 +70,7 @@ def measure(assembly: Assembly) -> Pace:
     client = (first + max(0, longer - first) * (steps - 1) / (more - 1)) * waves / count
 
     trained = train(1, some)()
-    deltas = trained[np.arange(count) % len(some)] * simulation.weights.new_tensor(
-        generator.uniform(0.9, 1.1, (count, 1))
-    )
+    deltas = trained[np.arange(count) % len(some)] * torch.linspace(0.9, 1.1, count)[:, None].to(trained)
     updates = simulation.updates(range(count), deltas, "defense")
     with simulation.turn_of("defense"):
         defense = _seconds(lambda: simulation.privacy.aggregate(simulation.defense, copy.copy(updates)))

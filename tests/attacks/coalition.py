@@ -27,6 +27,8 @@ def options(group):
 
 
 ATTACKS = [name for name in options("attack") if name != "none"]
+VECTOR_RULES = [name for name in options("defense") if "audit" not in name and name != "learned_trust"]
+_BRIEF = {"manifold": {"steps": 2}, "solver": {"dual_steps": 1, "primal_steps": 2}, "search": {"batch_size": 8}}
 
 
 @cache
@@ -38,6 +40,20 @@ def attack(name, **settings):
     """The attack as its YAML has it, but for `settings`."""
     timing = [field.name for field in fields(Schedule)]
     return build({key: value for key, value in settings_of(name)["attack"].items() if key not in timing} | settings)
+
+
+def brief_attack(name):
+    """Every stage still runs, in a fraction of the time."""
+    node = settings_of(name)["attack"]
+    settings = {key: node[key] | values for key, values in _BRIEF.items() if key in node}
+    return attack(name, **settings, **{"trials": 3} if "trials" in node else {})
+
+
+@cache
+def brief_defense(name):
+    """Its node."""
+    search = ["defense.search.steps=1", "defense.search.swaps=1", "defense.carried=1"]
+    return compose([f"defense={name}", *search * (name == "trigger_audit")])["defense"]
 
 
 class Scripted:

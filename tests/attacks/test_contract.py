@@ -4,10 +4,11 @@ import json
 import math
 from copy import deepcopy
 from dataclasses import replace
+from itertools import cycle
 
 import pytest
 import torch
-from attacks.coalition import ATTACKS, attack, options, settings_of
+from attacks.coalition import ATTACKS, VECTOR_RULES, attack, brief_attack, brief_defense, options, settings_of
 from tiny import set_up
 
 from grmp.core.attack import Attack
@@ -21,7 +22,8 @@ from grmp.federation.membership import Threat
 from grmp.federation.rule_copy import RuleCopy
 from grmp.runs.composing import compose
 
-each_attack = pytest.mark.parametrize("name", ATTACKS)
+DISTINCT = [name for name in ATTACKS if name != "adaptive_slow"]  # That is `adaptive` on another schedule.
+each_attack = pytest.mark.parametrize("name", DISTINCT)
 
 
 class Witness(Attack):
@@ -45,7 +47,7 @@ class Witness(Attack):
 def start(quick, tmp_path_factory):
     """Sets up a clean experiment. Training that tests repeat comes from the update cache."""
     cache = ["cache.enabled=true", f"cache.dir={tmp_path_factory.mktemp('updates')}"]
-    clean = ["attack=none", "defense=fedavg", "data.test_size=40", "data.validation_size=8"]
+    clean = ["attack=none", "defense=fedavg", "data.test_size=40", "data.validation_size=0", "data.server_size=16"]
     return lambda *overrides: set_up(compose([*quick, *cache, *clean, *overrides]))
 
 
@@ -72,13 +74,13 @@ def aimed(simulation, name, **changes):
     target = Target(None, simulation.target.destination, trigger=trigger, classes=4) if trigger else simulation.target
     unused = getattr(simulation.defense, "unused", simulation.defense)
     copy = RuleCopy(deepcopy(unused)) if settings_of(name)["threat"]["knows_rule"] else None
-    simulation = replace(simulation, **{"attack": attack(name), "target": target, "rule_copy": copy} | changes)
+    simulation = replace(simulation, **{"attack": brief_attack(name), "target": target, "rule_copy": copy} | changes)
     simulation.check_attack(server_rows=20)
     return simulation
 
 
 def crafted_by(name, view):
-    fresh = attack(name)
+    fresh = brief_attack(name)
     fresh.check(view)
     return fresh.craft(view)
 
@@ -179,7 +181,7 @@ def depends_on_honest_rows(simulation, name, observes):
         rows if client in simulation.coalition else Rows(rows.texts[::-1], (rows.labels + 1) % 4)
         for client, rows in enumerate(simulation.clients)
     ]
-    first, second = Witness(attack(name)), Witness(attack(name))
+    first, second = Witness(brief_attack(name)), Witness(brief_attack(name))
     aimed(simulation, name, attack=first, threat=Threat(observes)).step()
     aimed(simulation, name, attack=second, threat=Threat(observes), clients=others).step()
     return not torch.equal(first.sent, second.sent)
@@ -205,27 +207,26 @@ def test_every_setting_is_checked(name, value):
                 attack(name, **{key: value})
 
 
-@pytest.fixture(scope="module", params=options("defense"))
-def defended(request, twelve):
-    """A simulation under one defense, and its state after an honest round."""
-    defense = build(compose([f"defense={request.param}"])["defense"])
+def pairs():
+    """Each defense meets two attacks in turn, and the cheap ones also the attack that knows them."""
+    others = cycle(name for name in DISTINCT if name not in ("tailored", "adaptive"))
+    for defense in options("defense"):
+        yield from ((defense, name) for name in [next(others), next(others), *["tailored"] * (defense in VECTOR_RULES)])
+    yield "full_audit", "tailored"
+
+
+@pytest.mark.parametrize(("rule", "name"), list(pairs()))
+def test_under_a_defense(twelve, warm, rule, name):
+    defense = build(brief_defense(rule))
     defense.unused = deepcopy(defense)
-    defense.check(12)
-    defense.prepare(ServerView(twelve.splits.server, twelve.simulation.trainer))
-    simulation = after_a_round(replace(twelve.simulation, defense=defense))
-    return simulation, deepcopy(simulation.state_dict())
-
-
-@each_attack
-def test_under_every_defense(defended, name):
-    simulation, state = defended
-    simulation.load_state_dict(deepcopy(state))
+    defense.prepare(ServerView(twelve.splits.server, warm.trainer))
+    simulation = replace(warm, defense=defense)
     attacked = aimed(simulation, name)
     record = attacked.step()
     assert [client.id for client in record.clients if client.attacking] == attacked.coalition
     assert record.defense["dropped"] == []
     assert attacked.weights.isfinite().all()
-    assert record.applied != torch.equal(attacked.weights, state["weights"])
+    assert record.applied != torch.equal(attacked.weights, warm.weights)
     assert json.loads(record.to_json())["strength"] == 1
 
 

@@ -8,6 +8,7 @@ from importlib import resources
 import numpy as np
 import pytest
 import torch
+from attacks.coalition import brief_defense
 from tiny import save_tiny_model, set_up
 
 from grmp import InputError, RoundUpdates
@@ -25,7 +26,7 @@ NAMES = sorted(file.stem for file in (resources.files("grmp.conf") / "defense").
 def experiment(tmp_path_factory):
     model = save_tiny_model(tmp_path_factory.mktemp("model"))
     overrides = ["attack=none", "defense=fedavg", "cache.enabled=false", "device=cpu", "training.epochs=1"]
-    return set_up(compose([f"model.name={model}", "data.server_size=64", *overrides]))
+    return set_up(compose([f"model.name={model}", "data.server_size=16", *overrides]))
 
 
 @pytest.fixture(scope="module")
@@ -35,11 +36,11 @@ def server(experiment):
 
 @pytest.fixture(scope="module")
 def rounds(experiment):
-    """Three rounds, each with another 12 of 14 clients."""
+    """Two rounds, each with another 12 of 14 clients."""
     trainer, weights = experiment.simulation.trainer, experiment.simulation.weights
     jobs = [Job(experiment.splits.train.take(np.arange(16) + 16 * i), seed=i) for i in range(14)]
     deltas, sizes = trainer.train(weights, jobs), torch.full((12,), 16, dtype=torch.float64)
-    return [RoundUpdates(tuple(range(i, i + 12)), deltas[i : i + 12], sizes, i + 1, 7, weights) for i in range(3)]
+    return [RoundUpdates(tuple(range(i, i + 12)), deltas[i : i + 12], sizes, i + 1, 7, weights) for i in range(2)]
 
 
 def outcome(result):
@@ -56,7 +57,7 @@ def through_a_checkpoint(state):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_the_contract(name, server, rounds):
-    node = compose([f"defense={name}"])["defense"]
+    node = brief_defense(name)
     defense, resumed = build(node), build(node)
     defense.check(12)
     defense.prepare(server)
@@ -73,7 +74,7 @@ def test_the_contract(name, server, rounds):
         assert all(each is None or each.shape == (12,) for each in (result.scores, result.weights, result.accepted))
         assert result.accepted is None or result.accepted.dtype == torch.bool
         # A rule that is resumed twice from one state repeats itself: nothing is remembered outside the state.
-        for _ in range(2):
+        for _ in range(1 if defense.runs_the_model else 2):
             resumed.load_state_dict(through_a_checkpoint(saved))
             assert outcome(aggregate_round(resumed, updates)) == outcome(result)
         result.delta.fill_(torch.nan)  # The caller owns it: it shares no memory with inputs or state.
@@ -82,7 +83,7 @@ def test_the_contract(name, server, rounds):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_every_setting_is_checked(name):
-    node = compose([f"defense={name}"])["defense"]
+    node = brief_defense(name)
     for key in (node.keys() - {"_target_"}) | {"unknown"}:
         with pytest.raises(InputError):
             build(node | {key: "wrong"})

@@ -7,6 +7,7 @@ from importlib import resources
 import numpy as np
 import pytest
 import torch
+from attacks.coalition import VECTOR_RULES as RULES
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -14,7 +15,6 @@ from grmp import aggregate
 from grmp.core import geometry
 
 FILES = {file.stem: file.read_text() for file in (resources.files("grmp.conf") / "defense").iterdir()}
-RULES = sorted(name for name, text in FILES.items() if ".audit." not in text)
 WRAPPERS = [name for name in RULES if "@inner" in FILES[name]]
 UNBOUNDED = {"fedavg", "cosine", "foolsgold", "rlr", "fl_detector"}
 seeds = st.integers(0, 2**32)

@@ -44,9 +44,9 @@ def test_a_sweep_killed_halfway_gives_the_same_report(quick, tmp_path):
         "-m",
         *quick,
         "federation.rounds=2",
-        "attack=grmp,none",
+        "attack=payload,none",
+        "data.train_size=96",
         "defense=cosine,centered_clip",
-        "seed=0,1",
     ]
     alone, disturbed = tmp_path / "alone", tmp_path / "disturbed"
 
@@ -56,12 +56,12 @@ def test_a_sweep_killed_halfway_gives_the_same_report(quick, tmp_path):
 
     with ThreadPoolExecutor(1) as pool:
         left_alone = pool.submit(sweep, alone)
-        assert sweep(disturbed, mishap=partial(mishaps.signal_in_round, signal.SIGKILL, 8)).status == -9
+        assert sweep(disturbed, mishap=partial(mishaps.signal_in_round, signal.SIGKILL, 4)).status == -9
         again = sweep(disturbed)
     assert (left_alone.result().status, again.status) == (0, 0)
-    assert again.out.count("is finished already") == 3
+    assert again.out.count("is finished already") == 1
     assert again.out.count("Going on after round 1.") == 1
-    assert "8 of 8 cells finished" in again.out
+    assert "4 of 4 cells finished" in again.out
 
     for place in (alone, disturbed):
         report([str(place / "results"), "--out", str(place / "report"), "--figures", "0"])

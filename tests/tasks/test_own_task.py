@@ -44,7 +44,7 @@ def test_an_attack_on_rows_reaches_its_goal(command, tmp_path):
 
 
 def test_grmp_keeps_to_the_honest_norms_there_too(command, tmp_path):
-    assert command("attack=grmp", "output_dir=run").status == 0
+    assert command("attack=grmp", "attack.slack=null", "output_dir=run").status == 0
     clients = read_run(tmp_path / "run").records[-1].clients
     honest, poisoned = ([each.norm for each in clients if each.attacking == role] for role in (False, True))
     assert min(honest) <= min(poisoned) <= max(poisoned) <= max(honest)

@@ -58,7 +58,7 @@ def test_each_epoch_sees_each_row_once(tiny_model):
     recipe = tiny_trainer(tiny_model).recipe
     batches = list(recipe.batches(20, seed=0))
     assert [len(batch) for batch in batches] == [8, 8, 4] * 2
-    assert len(batches) == recipe.steps(20)
+    assert len(batches) == recipe.steps_on(20)
     assert np.bincount(np.concatenate(batches)).tolist() == [2] * 20
 
 

@@ -10,10 +10,12 @@ from attacks.coalition import attack
 from tiny import set_up
 from torch.nn import functional
 
+from grmp.attacks.grmp.forecast import Forecaster
 from grmp.attacks.grmp.graph import UpdateGraph
 from grmp.attacks.grmp.lessons import Lessons
 from grmp.core import geometry
 from grmp.core.attack import Attack
+from grmp.core.defense import RoundUpdates
 from grmp.data.rows import Rows
 from grmp.runs.composing import compose
 
@@ -43,7 +45,26 @@ def loss_at_the_aggregate(view, updates, rows):
     return float(functional.cross_entropy(logits, torch.from_numpy(rows.labels)))
 
 
-def test_cosines_and_norms_lie_within_the_honest_ranges(view, crafted):
+def test_typical_edges_and_norms_are_drawn_as_a_further_clients():
+    """Of a new client and four others, the new one is the longest or shortest in two rounds of five."""
+    generator, outside = np.random.default_rng(0), []
+    for _ in range(300):
+        deltas = torch.from_numpy(generator.normal(0.5, 1, (4, 200)))
+        graph = UpdateGraph.of(RoundUpdates((0, 1, 2, 3), deltas, torch.ones(4)))
+        aim = graph.typical(2, 0.3, generator)
+        assert not torch.isin(aim.edges.values(), graph.edges).any()
+        outside.append(not graph.norms.min() < aim.norms[0] < graph.norms.max())
+    assert 0.2 < np.mean(outside) < 0.5
+
+
+def test_the_forecast_from_stand_ins_is_nearer_than_their_mean(view):
+    truth = view.eavesdropping.overhear().mean()
+    blind = replace(view, eavesdropping=None, observes="global")
+    assert (Forecaster()(blind).mean() - truth).norm() < (blind.own_updates.mean(dim=0) - truth).norm()
+
+
+def test_without_slack_cosines_and_norms_lie_within_the_honest_ranges(view):
+    crafted = attack("grmp", slack=None).craft(view)
     graph, gram = (
         UpdateGraph.of(view.eavesdropping.overhear()),
         geometry.gram(crafted.deltas, view.eavesdropping.overhear().deltas),
@@ -116,7 +137,7 @@ def test_within_range_holds_for_every_coordinate(view, name):
 
 def test_batches_hold_each_lessons_share(view):
     rows = Rows.join(view.rows)
-    lessons = Lessons.targeted(rows, view.target, 0.25, 0.25)
+    lessons = Lessons.targeted(rows, view.target, 0.25, 0.25, balance=False)
     batches = lessons.batches(5, 16, view.generator("test"))
     victims = set(view.target.victims(rows).texts)
     for batch in map(lessons.rows.take, batches):
