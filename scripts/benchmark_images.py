@@ -23,7 +23,7 @@ from grmp.commands.allocator import tune_allocator
 from grmp.federation.simulation import Simulation
 from grmp.runs.assembly import assemble
 from grmp.runs.composing import compose
-from grmp.runs.settings import RunSettings
+from grmp.runs.settings import RunSettings, for_its_task
 
 ROUNDS, REPEATS = 5, 3
 
@@ -69,9 +69,8 @@ def main() -> None:
     parser.add_argument("--peers", type=Path, required=True, help="the folder that holds byzfl")
     options = parser.parse_args()
     tune_allocator()
-    simulation = assemble(
-        RunSettings.of(compose(["experiment=bucketing", "device=cpu", *options.overrides]))
-    ).simulation
+    settings = for_its_task(compose(["experiment=bucketing", "device=cpu", *options.overrides]), ())
+    simulation = assemble(RunSettings.of(settings)).simulation
     scores = simulation.test(simulation.weights)
     simulation.test = lambda weights: scores  # Neither loop evaluates.
     simulation.federation = replace(simulation.federation, record_every=ROUNDS)

@@ -12,7 +12,7 @@ from grmp.core.randomness import seeded_globally
 from grmp.data.rows import Rows
 from grmp.runs.assembly import assemble
 from grmp.runs.composing import compose
-from grmp.runs.settings import RunSettings
+from grmp.runs.settings import RunSettings, for_its_task
 from grmp.tasks.text.loading import load_model
 from grmp.training.caching import CachingTrainer
 from grmp.training.recipe import Recipe
@@ -85,7 +85,7 @@ def tiny_trainer(
 
 
 def set_up(composed):
-    return assemble(RunSettings.of(composed))
+    return assemble(RunSettings.of(for_its_task(composed, ())))
 
 
 def uneven_rows(count=20, seed=0):

@@ -19,7 +19,7 @@ from omegaconf.errors import OmegaConfBaseException
 from grmp.core.schedule import Schedule
 from grmp.core.settings import Settings
 from grmp.errors import InputError
-from grmp.records.settings import with_values
+from grmp.records.settings import flatten, with_values
 from grmp.runs.overrides import as_typed, keys_of, literal
 
 _NEWS = (".ag_news.load", ".generated.load")
@@ -93,7 +93,9 @@ def _with_presets(settings: Settings, names: Mapping[str, str], typed: Collectio
     values: Settings = {}
     for group, name in names.items():
         if group.partition("@")[0] in ("attack", "defense"):
-            values |= {f"{group.rpartition('@')[2]}.{key}": value for key, value in presets.get(name, {}).items()}
+            values |= {
+                f"{group.rpartition('@')[2]}.{key}": value for key, value in flatten(presets.get(name, {})).items()
+            }
     return with_values(settings, {key: value for key, value in values.items() if key not in typed})
 
 

@@ -68,7 +68,8 @@ def save(network: Network, values: Mapping[str, Tensor], tokenizer: Any, folder:
             module.set_submodule(name, layer.get_base_layer())
     with quiet():
         module.save_pretrained(folder)
-        tokenizer.save_pretrained(folder)
+        if tokenizer is not None:
+            tokenizer.save_pretrained(folder)
 
 
 def _refuse_adapter(name: str) -> None:

@@ -1,5 +1,6 @@
 """The task, its settings and its models."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -56,12 +57,13 @@ class _Scaled:
 
 
 class Vision(Logits):
-    processor: Any
+    processor: dict[str, Any]
 
     def save(self, values: Mapping[str, Tensor], folder: Path) -> None:
         from grmp.tasks.pretrained import save
 
-        save(self.network, values, self.processor, folder)
+        save(self.network, values, None, folder)
+        (folder / "preprocessor_config.json").write_text(json.dumps(self.processor, indent=2), encoding="utf-8")
 
 
 @dataclass(frozen=True)
@@ -103,9 +105,9 @@ def _load_pretrained(name: str, classes: Sequence[str], device: torch.device) ->
     with loading(name, "an image classifier"):
         module, _ = load_classifier(transformers.AutoModelForImageClassification, name, classes)
         # Its settings alone: the library's own processors would need torchvision.
-        processor = transformers.ImageProcessingMixin.from_pretrained(name)
+        processor, _ = transformers.ImageProcessingMixin.get_image_processor_dict(name)
     size, channels = getattr(module.config, "image_size", None), getattr(module.config, "num_channels", 3)
-    mean, std = (getattr(processor, key, None) or [default] for key, default in (("image_mean", 0), ("image_std", 1)))
+    mean, std = (processor.get(key) or [default] for key, default in (("image_mean", 0), ("image_std", 1)))
     sides = [size, size] if isinstance(size, int) else size
     model = Vision(PretrainedVision(module.to(device), sides, np.resize(mean, channels).tolist(), std))
     model.processor = processor

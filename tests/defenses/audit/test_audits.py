@@ -127,7 +127,7 @@ def test_the_trigger_audit_finds_a_rare_trigger_and_says_so(trained):
 
 
 def test_the_full_audit_keeps_the_accuracy_and_none_of_the_poison(trained):
-    plain, audited = (trained(grmp.rule(name), "attack=model_replacement").step() for name in ("fedavg", "full_audit"))
+    plain, audited = (trained(grmp.rule(name), "attack=payload").step() for name in ("fedavg", "full_audit"))
     assert audited.asr < 0.1 < 0.5 < plain.asr
     assert audited.accuracy > 0.9
 
