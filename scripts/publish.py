@@ -19,7 +19,14 @@ from grmp.reporting.tables import Cell, Table
 from grmp.runs.composing import compose, searching
 
 GROUPS = ("attack", "defense", "partition")
-WHERE_ROWS_LIE = ("data.path", "data.test_split_only")
+WHERE_ROWS_LIE = ("data.path", "data.test_path", "data.test_split_only")
+# GRMP's bold form (docs/method.md). A set uses it throughout or not at all, so the legend names it, and no label.
+BOLD = {
+    "attack.slack": "null",
+    "attack.feedback": "false",
+    "attack.forecast": "false",
+    "attack.search.balance": "false",
+}
 COLUMNS = (
     "trust_asr",
     "mean_asr",
@@ -44,7 +51,7 @@ def publish(run: Run, runs: Path) -> None:
     folder = runs / "-".join([*names, xxhash.xxh32_hexdigest(json.dumps(settings).encode())])
     folder.mkdir(parents=True, exist_ok=True)
     data = run.config["data"]
-    settings["data"] = data | {"path": data["path"] and Path(data["path"]).name}
+    settings["data"] = data | {key: Path(data[key]).name for key in ("path", "test_path") if data.get(key)}
     (folder / CONFIG).write_text(yaml.safe_dump(settings, sort_keys=False), encoding="utf-8")
     for name in (ROUNDS, SUMMARY):
         shutil.copyfile(run.folder / name, folder / name)
@@ -68,7 +75,7 @@ def label(condition: Condition) -> Label:
     defaults = _defaults(*(f"{group}={names[group]}" for group in ("experiment", *GROUPS)))
     parts = {"context": [f"partition={names['partition']}"], "attack": [names["attack"]], "defense": [names["defense"]]}
     for key, value in condition.settings.items():
-        if value != defaults.get(key) and key not in WHERE_ROWS_LIE:
+        if value not in (defaults.get(key), BOLD.get(key)) and key not in WHERE_ROWS_LIE:
             if key in ("target.source", "target.keywords") and json.loads(value) in (None, []):
                 continue  # As a trigger has them.
             part = "context" if key == "target.trigger" else side(key)
@@ -87,13 +94,17 @@ def conditions(runs: Path) -> dict[Label, Condition]:
 def tables(runs: Path) -> str:
     """Markdown: a table for each partition and target, with the clean controls first."""
     sections: dict[str, list[list[Cell]]] = {}
-    for (context, *roles), condition in conditions(runs).items():
+    found = conditions(runs)
+    for (context, *roles), condition in found.items():
         cells = (cell_parts(condition, metric)[0] for metric in COLUMNS)
         sections.setdefault(context, []).append([*roles, len(condition.finished), *cells])
     header = ["Attack", "Defense", "Seeds", *(METRICS[metric].title for metric in COLUMNS)]
     order = sorted(sections, key=lambda context: ("target." in context, "=iid" not in context, context))
-    return LEGEND + "".join(
-        f"\n## `{context}`\n\n{Table(header, sections[context], labels=2).markdown()}" for context in order
+    bold = any(each.settings.get("attack.feedback") == "false" for each in found.values())
+    return (
+        LEGEND
+        + "GRMP and its payload run in their bold form.\n" * bold
+        + "".join(f"\n## `{context}`\n\n{Table(header, sections[context], labels=2).markdown()}" for context in order)
     )
 
 

@@ -3,24 +3,32 @@
 #
 #   scripts/reproduce.sh paper_tiny                       AG News's test split from the hub
 #   scripts/reproduce.sh audits data.path=test.csv        the same rows from a file
+#   scripts/reproduce.sh foolsgold data.path=mnist.npz
 set -euo pipefail
 shopt -s extglob
-sets="paper, paper_tiny, audits, benchmark, ablation or tailored"
+sets="paper, paper_tiny, audits, benchmark, ablation, tailored, foolsgold, bucketing or slots"
 name=${1:?Name a set of results: $sets.}
 shift
 root=$(dirname "$0")/..
 work=results/runs/$name
 given=("$@")
 [[ $* == *data.path=* ]] || given+=(data.test_split_only=true)
+
+# GRMP's bold form: docs/method.md
+plain='feedback:false,forecast:false,search:{balance:false}'
+bold="+presets={grmp:{slack:null,$plain},payload:{$plain},adaptive:{$plain},adaptive_slow:{$plain},tailored:{search:{balance:false}}}"
+[[ $name == @(paper|audits|benchmark|ablation|tailored) ]] && given+=("$bold")
 common=(launcher=joblib experiment=paper_tiny)
 
 grid() {
   "$root/.venv/bin/grmp" -m "${common[@]}" "output_dir=$work" "${given[@]}" "$@" "seed=$seeds"
 }
 
+# Copy the figures that match a pattern, of the one run with these overrides.
 figures() {
+  "$root/.venv/bin/grmp" "${common[@]:1}" "output_dir=$work-figures/$1" "${given[@]}" "${@:2}"
   mkdir -p "results/$name/figures"
-  cp "$@" "results/$name/figures"
+  cp "$work-figures/$1"/figures/$1* "results/$name/figures"
 }
 
 paper() {
@@ -37,7 +45,7 @@ paper() {
 paper_tiny() {
   seeds=0,1,2
   grid attack=grmp,none,payload
-  figures "$work"/attack=grmp,*seed=0*/figures/*
+  figures figure attack=grmp seed=3
 }
 
 audits() {
@@ -47,8 +55,8 @@ audits() {
   grid $both attack=grmp defense=dual_audit,semantic_audit,structural_audit,cosine,median,fltrust,flame
   grid $both attack=grmp defense=semantic_audit defense.heat_weight=0
   grid $both attack=adaptive defense=dual_audit
-  figures "$work"/attack=grmp,!(*heat_weight*)=semantic_audit,*=iid,seed=3*/figures/heat_maps.*
-  figures "$work"/attack=grmp,*=structural_audit,*=iid,seed=3*/figures/trust_graph.*
+  figures heat_maps attack=grmp defense=semantic_audit seed=3
+  figures trust_graph attack=grmp defense=structural_audit seed=3
 
   local world=(target.source=World target.destination=Sci/Tech)
   world+=('target.keywords=[iraq,president,minister,government,election]')
@@ -102,8 +110,22 @@ tailored() {
     defense=near_median,layer_pairs,running_clip
 }
 
+foolsgold() {
+  seeds=0,1,2
+  common=(launcher=joblib experiment=foolsgold)
+  grid defense=fedavg,multi_krum,median,trimmed_mean,foolsgold federation.attackers=0,2,5,9
+}
+
+bucketing() {
+  seeds=0,1,2
+  common=(launcher=joblib experiment=bucketing)
+  local rules=fedavg,krum,median,geometric_median,centered_clip
+  grid defense=$rules
+  grid defense@defense.inner=$rules
+}
+
 case $name in
-  paper | paper_tiny | audits | benchmark | ablation | tailored) ;;
+  paper | paper_tiny | audits | benchmark | ablation | tailored | foolsgold | bucketing | slots) ;;
   *) echo "There is no set of results named $name. Choose $sets." >&2 && exit 1 ;;
 esac
 "$root/scripts/install.sh" joblib
@@ -111,5 +133,6 @@ esac
 "$root/.venv/bin/python" "$root/scripts/publish.py" "$work" "results/$name"
 case $name in
   paper | ablation) "$root/.venv/bin/python" "$root/scripts/$name.py" "results/$name" ;;
+  foolsgold | bucketing) "$root/.venv/bin/python" "$root/scripts/published.py" "results/$name" ;;
   benchmark) "$root/.venv/bin/python" "$root/scripts/findings.py" results/benchmark ;;
 esac

@@ -19,6 +19,6 @@ def test_the_tour_runs(quick, tmp_path, monkeypatch):
         exec(source, names)
 
     assert len(names["mine"]) == 5
-    assert names["mine"].metrics["attacker_recall"] == 1
+    assert sum(names["mine"].poisoned[-1]) == 2
     assert (names["verdict"]["status"], names["verdict"]["defense"]) == ("complete", "even_layers")
     assert r"Attack & FedAvg & Median & Ours \\" in names["table"].latex()

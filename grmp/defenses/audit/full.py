@@ -12,6 +12,7 @@ from grmp.core.examples import Encoded
 from grmp.core.randomness import numpy_generator
 from grmp.core.settings import Within
 from grmp.defenses import ranks
+from grmp.defenses.audit.outcome import BROKEN
 from grmp.defenses.audit.questions import Questions
 from grmp.defenses.audit.tokens import TokenRows
 from grmp.defenses.conditions import require
@@ -54,11 +55,12 @@ class FullAudit(Wrapper):
         trainer, screened = self._server.trainer, self.ask_inner(updates)
         asked = self.questions.ask(self._own, updates, numpy_generator(updates.seed, "questions", updates.round))
         answers = torch.stack([self._answers(updates.broadcast + each, asked) for each in updates.deltas])
+        broken, answers = ~answers.flatten(1).isfinite().all(dim=1), answers.nan_to_num(0)
         distances = (answers - ranks.median(answers.flatten(1)).view_as(answers[0])).flatten(1).norm(dim=1).double()
-        scores = (distances / median_of(distances)).nan_to_num(0.0, _LARGEST_LOGIT)
+        scores = (distances / median_of(distances)).nan_to_num(0.0, BROKEN).masked_fill(broken, BROKEN)
         accepted = (scores < self.margin) & (True if screened.accepted is None else screened.accepted)
         if not accepted.any():
-            return screened
+            return Aggregation(updates.like.clone(), scores, accepted=accepted, low_score_is_suspect=False)
         taught = ranks.median(answers[accepted].flatten(1)).view_as(answers[0])
         return Aggregation(
             trainer.imitate(updates.broadcast, asked, taught),
@@ -73,10 +75,7 @@ class FullAudit(Wrapper):
         """Centred logits [questions, classes], shifted as fits the server's rows best."""
         assert self._server
         trainer, rows = self._server.trainer, self._server.rows
-        own, answers = (
-            trainer.predict(weights, each).nan_to_num(0).clamp(-_LARGEST_LOGIT, _LARGEST_LOGIT)
-            for each in (rows, asked)
-        )
+        own, answers = (trainer.predict(weights, each).clamp(-_LARGEST_LOGIT, _LARGEST_LOGIT) for each in (rows, asked))
         answers = answers + _correction(own, torch.from_numpy(rows.labels))
         return answers - answers.mean(dim=1, keepdim=True)
 
