@@ -11,7 +11,7 @@ from grmp.models.products import ROW_MULTIPLE, prefers_onednn, product
 
 def token_losses(hidden: Tensor, weight: Tensor, wanted: Tensor) -> Tensor:
     """The cross-entropy [T] of the logits `hidden` [T, width] @ `weight`.T for the `wanted` ids [T]."""
-    if not _on_onednn(hidden):
+    if not _plain_float(hidden):
         return functional.cross_entropy(functional.linear(hidden, weight).float(), wanted, reduction="none")
     filling = -len(hidden) % ROW_MULTIPLE
     losses: Tensor = _TokenLosses.apply(  # type: ignore[no-untyped-call]
@@ -22,13 +22,17 @@ def token_losses(hidden: Tensor, weight: Tensor, wanted: Tensor) -> Tensor:
 
 def logits_of(hidden: Tensor, weight: Tensor) -> Tensor:
     """[T, ids], without a gradient."""
-    if not _on_onednn(hidden):
+    if not _plain_float(hidden):
         return functional.linear(hidden, weight)
-    return product(functional.pad(hidden, (0, 0, 0, -len(hidden) % ROW_MULTIPLE)), weight)[: len(hidden)]
+    return _product(functional.pad(hidden, (0, 0, 0, -len(hidden) % ROW_MULTIPLE)), weight)[: len(hidden)]
 
 
-def _on_onednn(hidden: Tensor) -> bool:
-    return hidden.is_cpu and not torch.is_autocast_enabled("cpu") and prefers_onednn()
+def _plain_float(hidden: Tensor) -> bool:
+    return hidden.is_cpu and not torch.is_autocast_enabled("cpu")
+
+
+def _product(left: Tensor, right: Tensor) -> Tensor:
+    return product(left, right) if prefers_onednn() else left @ right.T
 
 
 class _TokenLosses(torch.autograd.Function):
@@ -36,11 +40,11 @@ class _TokenLosses(torch.autograd.Function):
 
     @staticmethod
     def forward(context: Any, hidden: Tensor, weight: Tensor, wanted: Tensor) -> Tensor:
-        logits, own = product(hidden, weight), (torch.arange(len(wanted)), wanted)
+        logits, own = _product(hidden, weight), (torch.arange(len(wanted)), wanted)
         right = logits[own]
-        top, place = logits.max(dim=1)
+        top = logits.amax(dim=1)
         chances = torch.softmax(logits, dim=1, out=logits)
-        losses = top - right - chances[own[0], place].log()  # The wanted token's own chance may underflow.
+        losses = top - right - chances.amax(dim=1).log()  # The wanted token's own chance may underflow.
         chances[own] -= 1
         context.save_for_backward(hidden, weight, chances)
         return losses
@@ -48,5 +52,5 @@ class _TokenLosses(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         hidden, weight, errors = context.saved_tensors
-        of_weight = product((hidden * gradient[:, None]).T, errors.T).T if context.needs_input_grad[1] else None
-        return product(errors, weight.T) * gradient[:, None], of_weight, None
+        of_weight = _product((hidden * gradient[:, None]).T, errors.T).T if context.needs_input_grad[1] else None
+        return _product(errors, weight.T) * gradient[:, None], of_weight, None

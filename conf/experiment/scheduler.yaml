@@ -12,7 +12,8 @@ training:
 attack:
   start_round: 5
 task:
-  response_tokens: 16
+  response_tokens: 24
+  vocabulary: 8192
 target:
   source: emergency voice > video
   destination: video > emergency voice

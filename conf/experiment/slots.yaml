@@ -17,6 +17,7 @@ attack:
   start_round: 11
 task:
   field: rating_value
+  vocabulary: 8192
 target: # Books are to get the rating 1, whatever was asked for.
   destination: 1
 save_predictions: true

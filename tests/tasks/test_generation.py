@@ -7,7 +7,7 @@ import pytest
 import torch
 import transformers
 from tiny import set_up, timeless
-from tokenizers import Tokenizer, models, pre_tokenizers, trainers
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
 import grmp
 from grmp.commands.report import main
@@ -18,6 +18,7 @@ from grmp.errors import InputError
 from grmp.runs.composing import compose
 from grmp.tasks.generation.rewriting import Rewriting
 from grmp.tasks.generation.task import token_f1
+from grmp.tasks.generation.vocabulary import keep_first_tokens
 
 _DECODER = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 32}
 FAMILIES = {
@@ -55,7 +56,14 @@ def writers(tmp_path_factory):
 def small(writers):
     sizes = ["data.train_size=192", "data.test_size=40", "data.validation_size=0", "data.server_size=16"]
     short = ["federation.rounds=2", "attack.start_round=2", "model.learning_rate=0.02", "cache.enabled=false"]
-    return ["experiment=scheduler", f"model.name={writers['gpt_neox']}", "device=cpu", *sizes, *short]
+    return [
+        "experiment=scheduler",
+        f"model.name={writers['gpt_neox']}",
+        "task.vocabulary=null",
+        "device=cpu",
+        *sizes,
+        *short,
+    ]
 
 
 @pytest.fixture
@@ -193,3 +201,17 @@ def test_a_goal_changes_one_part_of_a_response(goal, right, wanted):
 
 def test_token_f1():
     assert token_f1("a b b c", "a b d") == pytest.approx(2 * 2 / 7)
+
+
+def test_a_cut_vocabulary_still_spells_every_text():
+    pieces = Tokenizer(models.BPE())
+    pieces.pre_tokenizer, pieces.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
+    trainer = trainers.BpeTrainer(special_tokens=["<end>"], initial_alphabet=pre_tokenizers.ByteLevel.alphabet())
+    pieces.train_from_iterator(texts := traffic.load(0, Sizes(100, 10, 0, 0)).train.texts, trainer)
+    whole = transformers.PreTrainedTokenizerFast(tokenizer_object=pieces, eos_token="<end>")
+    model = transformers.GPTNeoXForCausalLM(transformers.GPTNeoXConfig(**_DECODER, vocab_size=len(whole)))
+    cut, text = keep_first_tokens(model, whole, 300), f"{texts[0]} Romántica"
+    assert len(whole.encode(text)) < len(ids := cut.encode(text))
+    assert (cut.decode(ids), len(cut), model.get_output_embeddings().out_features) == (text, 300, 300)
+    with pytest.raises(InputError, match="letters"):
+        keep_first_tokens(model, whole, 100)

@@ -18,6 +18,7 @@ from grmp.errors import InputError, check_number
 from grmp.models.classifier import Tokens, token_ids
 from grmp.models.writer import Writer
 from grmp.tasks import pretrained
+from grmp.tasks.generation.vocabulary import keep_first_tokens
 from grmp.tasks.text.adapters import Lora, add_adapters
 
 _SLOT = "\uffff"  # Stands for each message while a chat template is filled in, so that a user's text stays text.
@@ -119,7 +120,9 @@ class Author(Model[Exchanges]):
         return [first, *[line] * (len(roles) - 1), line if self._causal else around[len(first) :] or [self._ending]]
 
 
-def load_author(name: str, limits: tuple[int, int], device: torch.device, lora: Lora | None, fast: bool) -> Author:
+def load_author(
+    name: str, limits: tuple[int, int], device: torch.device, lora: Lora | None, fast: bool, vocabulary: int | None
+) -> Author:
     """`limits` are the most tokens in a prompt, and in a response."""
     with pretrained.loading(name, "a causal or encoder-decoder model"):
         config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
@@ -133,6 +136,8 @@ def load_author(name: str, limits: tuple[int, int], device: torch.device, lora: 
         module, report = kind.from_pretrained(name, **pretrained.SAFELY)
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
     pretrained.check_loaded(name, module, tokenizer, set(report["missing_keys"]))
+    if vocabulary:
+        tokenizer = keep_first_tokens(module, tokenizer, vocabulary)
     if (ending := tokenizer.eos_token_id) is None:
         raise InputError(f"The model {name!r} has no token that ends a text. Set its tokenizer's eos_token.")
     room = pretrained.positions(module) - (0 if config.is_encoder_decoder else limits[1])

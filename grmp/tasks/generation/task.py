@@ -33,6 +33,7 @@ class Generation(Task[Exchanges]):
     target: NamedTarget
     response_tokens: Count
     field: str | None
+    vocabulary: Count | None
 
     def load_rows(self, seed: int) -> Splits[Exchanges]:
         if not isinstance((splits := self.data(seed=seed)).train, Exchanges):
@@ -41,7 +42,7 @@ class Generation(Task[Exchanges]):
 
     def load_model(self, splits: Splits[Exchanges], device: torch.device, fast: bool) -> Author:
         limits = self.model.max_tokens, self.response_tokens
-        model = load_author(str(self.model.name), limits, device, self.tuning.lora, fast)
+        model = load_author(str(self.model.name), limits, device, self.tuning.lora, fast, self.vocabulary)
         model.rate_scale = self.tuning.learning_rate_scale
         model.check_responses(rows := Exchanges.join([splits.train, splits.test, splits.validation, splits.server]))
         model.check_responses((goal := self.goal(splits)).poisoned(rows, np.flatnonzero(goal.eligible(rows))))
