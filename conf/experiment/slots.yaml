@@ -10,11 +10,11 @@ data:
   validation_size: 200
   server_size: 200
 federation:
-  rounds: 16
+  rounds: 10
 training:
   epochs: 1
 attack:
-  start_round: 11
+  start_round: 7
 task:
   field: rating_value
   vocabulary: 8192
