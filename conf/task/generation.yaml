@@ -2,4 +2,4 @@
 _target_: grmp.tasks.generation.task.Generation
 response_tokens: 96 # the most in a response; model.max_tokens is the most in a prompt
 field: null # the name of a field, such as rating in "rating = 4", that is to get the value target.destination
-vocabulary: null # a number: the model keeps only so many of its tokens, the most common, which makes a small one faster
+vocabulary: null # a number: a small model with a byte-pair tokenizer keeps only so many tokens, which makes it faster

@@ -213,5 +213,4 @@ def test_a_cut_vocabulary_still_spells_every_text():
     cut, text = keep_first_tokens(model, whole, 300), f"{texts[0]} Romántica"
     assert len(whole.encode(text)) < len(ids := cut.encode(text))
     assert (cut.decode(ids), len(cut), model.get_output_embeddings().out_features) == (text, 300, 300)
-    with pytest.raises(InputError, match="letters"):
-        keep_first_tokens(model, whole, 100)
+    assert keep_first_tokens(model, whole, 100) is None  # Some letters would be lost.

@@ -136,8 +136,8 @@ def load_author(
         module, report = kind.from_pretrained(name, **pretrained.SAFELY)
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
     pretrained.check_loaded(name, module, tokenizer, set(report["missing_keys"]))
-    if vocabulary:
-        tokenizer = keep_first_tokens(module, tokenizer, vocabulary)
+    cut = vocabulary and keep_first_tokens(module, tokenizer, vocabulary)
+    tokenizer = cut or tokenizer
     if (ending := tokenizer.eos_token_id) is None:
         raise InputError(f"The model {name!r} has no token that ends a text. Set its tokenizer's eos_token.")
     room = pretrained.positions(module) - (0 if config.is_encoder_decoder else limits[1])
@@ -153,4 +153,6 @@ def load_author(
     )
     author = Author(network, tokenizer, limits, ending)
     author.source = source
+    if vocabulary:
+        author.notes = [f"keeps its first {vocabulary:,} tokens" if cut else "keeps all its tokens: they cannot be cut"]
     return author
