@@ -13,6 +13,7 @@ federation:
   rounds: 10
 training:
   epochs: 1
+  decay: 0.8 # at a constant rate, the noise of each round keeps exact match under a half
 attack:
   start_round: 7
 task:
