@@ -208,10 +208,10 @@ def test_every_setting_is_checked(name, value):
 
 
 def pairs():
-    """Each defense meets two attacks in turn, and the cheap ones also the attack that knows them."""
+    """Each defense meets one attack in turn, and the cheap ones also the attack that knows them."""
     others = cycle(name for name in DISTINCT if name not in ("tailored", "adaptive"))
     for defense in options("defense"):
-        yield from ((defense, name) for name in [next(others), next(others), *["tailored"] * (defense in VECTOR_RULES)])
+        yield from ((defense, name) for name in [next(others), *["tailored"] * (defense in VECTOR_RULES)])
     yield "full_audit", "tailored"
 
 

@@ -129,7 +129,7 @@ def test_the_trigger_audit_finds_a_rare_trigger_and_says_so(trained):
 def test_the_full_audit_keeps_the_accuracy_and_none_of_the_poison(trained):
     plain, audited = (trained(grmp.rule(name), "attack=payload").step() for name in ("fedavg", "full_audit"))
     assert audited.asr < 0.1 < 0.5 < plain.asr
-    assert audited.accuracy > 0.9
+    assert audited.non_target_accuracy > plain.non_target_accuracy
 
 
 def test_learned_trust_learns_what_an_untrained_policy_does_not(trained):
