@@ -9,6 +9,8 @@ import time
 from contextlib import redirect_stdout
 from tempfile import TemporaryDirectory
 
+import torch
+
 import grmp
 from grmp.commands.allocator import tune_allocator
 
@@ -29,6 +31,7 @@ def main() -> None:
         real, foreseen = time.perf_counter() - started, dry.summary["seconds"]
         print(f"The run took {real:.0f} s, and the dry run said {foreseen:.0f} s: {foreseen / real - 1:+.0%}")
         for name in options.rules:
+            grmp.aggregate(name, torch.eye(6))  # Its imports.
             started = time.perf_counter()
             grmp.replay(folder, name)
             print(f"Replaying {len(rounds)} rounds under {name}: {time.perf_counter() - started:.2f} s")

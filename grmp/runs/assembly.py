@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 
 from grmp.core.defense import ServerView
@@ -20,6 +21,8 @@ from grmp.runs.sharing import SharedAggregation
 from grmp.training.caching import CachingTrainer
 from grmp.training.trainer import Trainer
 
+_MOST_SPARE_ROWS = 2000  # Enough for an interval of two points either way.
+
 
 @dataclass(frozen=True)
 class Assembly:
@@ -30,6 +33,12 @@ class Assembly:
     trainers: tuple[Trainer, ...]
     owned: ServerView
     memory: int  # The bytes of the model-sized vectors.
+
+    @property
+    def spare_targets(self) -> Any:
+        """Target rows that no split used, for the final model."""
+        spare = self.splits.spare
+        return spare.take(np.flatnonzero(self.simulation.target.eligible(spare))[:_MOST_SPARE_ROWS])
 
 
 def assemble(settings: RunSettings, *, in_sweep: bool = False, shared_seed: bool = False) -> Assembly:

@@ -15,8 +15,6 @@ from grmp.runs.plan import Plan
 from grmp.runs.settings import RunSettings
 from grmp.runs.storage import check_continues
 
-_FINISHING = 3.0  # Seconds for the figures.
-
 
 def assemble_dry(settings: RunSettings) -> Assembly:
     return assemble(replace(settings, cache=replace(settings.cache, enabled=False)))
@@ -45,9 +43,7 @@ def describe(settings: RunSettings, plan: Plan, path: Path, earlier: Run | None)
     disk = recorded.check_room(path, simulation, recorded.chosen_rounds(settings.record_updates, rounds), done)
     kept = simulation.defense.vectors_held(settings.federation.per_round, settings.federation.clients, rounds)
     disk += vector * (2 + kept + len(simulation.server.remembers) + settings.save_model) + 1_000_000
-    seconds = (
-        _FINISHING + forecast.measure(assembly).run(assembly, simulation.attack, done + 1) if done < rounds else 0.0
-    )
+    seconds = forecast.measure(assembly).run(assembly, simulation.attack, done + 1) if done < rounds else 0.0
     held = target_rows(assembly)
     console.show_facts(
         {

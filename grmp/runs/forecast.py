@@ -17,6 +17,7 @@ from grmp.runs.assembly import Assembly
 from grmp.training.trainer import Trainer
 
 _SECONDS, _TEST_ROWS = 0.5, 128  # The least time that a sample of training is to take; the rows of one of evaluation.
+_DRAWING = 3.0  # Seconds.
 _SAVED_A_SECOND = 4e8  # Bytes of a checkpoint.
 
 
@@ -27,6 +28,7 @@ class Pace:
     client: float  # Training one of the mean size, among the others.
     defense: float
     record: float  # Evaluating and saving.
+    finishing: float  # Scoring the spare rows, and drawing the figures.
 
     def round(self, assembly: Assembly, attack: Attack | None) -> float:
         """One with that attack, or an honest one."""
@@ -42,7 +44,8 @@ class Pace:
     def run(self, assembly: Assembly, attack: Attack | None, first_round: int = 1) -> float:
         rounds = range(first_round, assembly.simulation.federation.rounds + 1)
         attacked = sum(map(assembly.simulation.schedule.covers, rounds))
-        return attacked * self.round(assembly, attack) + (len(rounds) - attacked) * self.round(assembly, None)
+        playing = attacked * self.round(assembly, attack) + (len(rounds) - attacked) * self.round(assembly, None)
+        return playing + self.finishing
 
 
 def measure(assembly: Assembly) -> Pace:
@@ -62,24 +65,24 @@ def measure(assembly: Assembly) -> Pace:
         short = Trainer(trainer.model, replace(trainer.recipe, steps=steps), trainer.workers.count)
         return partial(short.train, simulation.weights, jobs)
 
-    train(1, some)()
+    trained = train(1, some)()
     first, more = _seconds(train(1, some)), 3
     while (longer := _seconds(train(more, some)) if steps > 1 else first) < _SECONDS and more < steps:
         more *= 3
     waves = -(-count // len(some))
     client = (first + max(0, longer - first) * (steps - 1) / (more - 1)) * waves / count
 
-    trained = train(1, some)()
     deltas = trained[np.arange(count) % len(some)] * torch.linspace(0.9, 1.1, count)[:, None].to(trained)
     updates = simulation.updates(range(count), deltas, "defense")
     with simulation.turn_of("defense"):
         defense = _seconds(lambda: simulation.privacy.aggregate(simulation.defense, copy.copy(updates)))
     rows = splits.test.take(np.arange(min(len(splits.test), _TEST_ROWS)))
     score = partial(assembly.task.scorer(trainer, rows, simulation.target), simulation.weights)
-    score()
-    evaluation = _seconds(score) * (len(splits.test) + len(splits.validation)) / len(rows)
+    trainer.encode(rows)
+    row = _seconds(score) / len(rows)
+    evaluation, spare = row * (len(splits.test) + len(splits.validation)), row * len(assembly.spare_targets)
     saving = _seconds(lambda: updates.gram) + 2 * simulation.weights.nbytes / _SAVED_A_SECOND
-    return Pace(float(client), defense, evaluation + saving)
+    return Pace(float(client), defense, evaluation + saving, spare + _DRAWING)
 
 
 def spoken(seconds: float) -> str:

@@ -7,8 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from grmp.core.defense import RoundUpdates
 from grmp.core.settings import Settings
 from grmp.errors import Diverged, InputError
@@ -30,8 +28,6 @@ from grmp.runs.resuming import Checkpoints
 from grmp.runs.saved_model import SavedModel
 from grmp.runs.settings import RunSettings, for_its_task
 from grmp.runs.storage import RunFolder, open_folder, stored_run
-
-_MOST_SPARE_ROWS = 2000  # Enough for an interval of two points either way.
 
 
 def run(composed: Settings, path: Path, sweep: str | None = None, typed: Collection[str] = ()) -> Run:
@@ -140,9 +136,7 @@ def _play(checkpoints: Checkpoints, folder: RunFolder, log: Any, save_seconds: f
 
 def _finish(assembly: Assembly, folder: RunFolder, model: SavedModel | None) -> None:
     simulation, trainer = assembly.simulation, assembly.simulation.trainer
-    spare = assembly.splits.spare
-    unused = spare.take(np.flatnonzero(simulation.target.eligible(spare))[:_MOST_SPARE_ROWS])
-    if len(unused):
+    if len(unused := assembly.spare_targets):
         folder.update(spare=success(assembly.task.scorer(trainer, unused, simulation.target)(simulation.weights)))
     with writing(folder.path / FIGURES):
         draw_run(folder.run)
