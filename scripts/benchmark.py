@@ -96,6 +96,7 @@ def main() -> None:
     overrides = [
         *options.overrides,
         "cache.enabled=false",
+        "save_predictions=false",
         f"federation.rounds={timed}",
         f"attack.start_round={timed}",
     ]
