@@ -72,8 +72,9 @@ def _defaults(*choices: str) -> Flat:
 def label(condition: Condition) -> Label:
     """The chosen options, and each setting that is not today's default. So a changed default shows in the table."""
     names = condition.trials[0].run.config["names"]
-    defaults = _defaults(*(f"{group}={names[group]}" for group in ("experiment", *GROUPS)))
+    defaults = _defaults(*(f"{group}={names[group]}" for group in ("experiment", "privacy", *GROUPS)))
     parts = {"context": [f"partition={names['partition']}"], "attack": [names["attack"]], "defense": [names["defense"]]}
+    parts["context"] += [f"privacy={names['privacy']}"] * (names["privacy"] != "none")
     for key, value in condition.settings.items():
         if value not in (defaults.get(key), BOLD.get(key)) and key not in WHERE_ROWS_LIE:
             if key in ("target.source", "target.keywords") and json.loads(value) in (None, []):

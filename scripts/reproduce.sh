@@ -6,7 +6,7 @@
 #   scripts/reproduce.sh foolsgold data.path=mnist.npz
 set -euo pipefail
 shopt -s extglob
-sets="paper, paper_tiny, audits, benchmark, ablation, tailored, foolsgold, bucketing or slots"
+sets="paper, paper_tiny, audits, benchmark, ablation, tailored, foolsgold, bucketing, slots, privacy or blind"
 name=${1:?Name a set of results: $sets.}
 shift
 root=$(dirname "$0")/..
@@ -17,7 +17,7 @@ given=("$@")
 # GRMP's bold form: docs/method.md
 plain='feedback:false,forecast:false,search:{balance:false}'
 bold="+presets={grmp:{slack:null,$plain},payload:{$plain},adaptive:{$plain},adaptive_slow:{$plain},tailored:{search:{balance:false}}}"
-[[ $name == @(paper|audits|benchmark|ablation|tailored) ]] && given+=("$bold")
+[[ $name == @(paper|paper_tiny|audits|benchmark|ablation|tailored) ]] && given+=("$bold")
 common=(launcher=joblib experiment=paper_tiny)
 
 grid() {
@@ -45,7 +45,8 @@ paper() {
 paper_tiny() {
   seeds=0,1,2
   grid attack=grmp,none,payload
-  figures figure attack=grmp seed=3
+  figures figure attack=grmp seed=0
+  figures update_graph attack=grmp seed=0
 }
 
 audits() {
@@ -124,8 +125,28 @@ bucketing() {
   grid defense@defense.inner=$rules
 }
 
+slots() {
+  seeds=0
+  common=(experiment=slots)
+  grid attack=grmp,none,label_flip,payload
+  grid defense=semantic_audit
+}
+
+privacy() {
+  for pair in none:full_audit secure_sum:fedavg groups:median gram:structural_audit; do
+    "$root/.venv/bin/grmp-evaluate" --quick --leaderboard results/privacy experiment=privacy "${given[@]}" seed=3 \
+      "privacy=${pair%:*}" "defense=${pair#*:}" "output_dir=$work/${pair%:*}"
+  done
+}
+
+blind() {
+  seeds=3
+  grid privacy=secure_sum defense=fedavg
+  grid privacy=gram defense=structural_audit
+}
+
 case $name in
-  paper | paper_tiny | audits | benchmark | ablation | tailored | foolsgold | bucketing | slots) ;;
+  paper | paper_tiny | audits | benchmark | ablation | tailored | foolsgold | bucketing | slots | privacy | blind) ;;
   *) echo "There is no set of results named $name. Choose $sets." >&2 && exit 1 ;;
 esac
 "$root/scripts/install.sh" joblib
