@@ -6,13 +6,13 @@
 #   scripts/reproduce.sh foolsgold data.path=mnist.npz
 set -euo pipefail
 shopt -s extglob
-sets="paper, paper_tiny, audits, benchmark, ablation, tailored, foolsgold, bucketing, slots, privacy or blind"
+sets="paper, paper_tiny, audits, benchmark, ablation, tailored, foolsgold, bucketing, slots, scheduler, privacy or blind"
 name=${1:?Name a set of results: $sets.}
 shift
 root=$(dirname "$0")/..
 work=results/runs/$name
 given=("$@")
-[[ $* == *data.path=* ]] || given+=(data.test_split_only=true)
+[[ $* == *data.path=* || $name == scheduler ]] || given+=(data.test_split_only=true)
 
 # GRMP's bold form: docs/method.md
 plain='feedback:false,forecast:false,search:{balance:false}'
@@ -126,10 +126,16 @@ bucketing() {
 }
 
 slots() {
-  seeds=0
+  seeds=1,2,3 # The settings were chosen on seed 0.
   common=(experiment=slots)
   grid attack=grmp,none,label_flip,payload
   grid defense=semantic_audit
+}
+
+scheduler() {
+  seeds=0
+  common=(experiment=scheduler)
+  grid attack=grmp
 }
 
 privacy() {
@@ -146,7 +152,7 @@ blind() {
 }
 
 case $name in
-  paper | paper_tiny | audits | benchmark | ablation | tailored | foolsgold | bucketing | slots | privacy | blind) ;;
+  paper | paper_tiny | audits | benchmark | ablation | tailored | foolsgold | bucketing | slots | scheduler | privacy | blind) ;;
   *) echo "There is no set of results named $name. Choose $sets." >&2 && exit 1 ;;
 esac
 "$root/scripts/install.sh" joblib
