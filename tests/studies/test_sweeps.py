@@ -45,7 +45,6 @@ def test_a_sweep_killed_halfway_gives_the_same_report(quick, tmp_path):
         *quick,
         "federation.rounds=2",
         "attack=payload,none",
-        "data.train_size=96",
         "defense=cosine,centered_clip",
     ]
     alone, disturbed = tmp_path / "alone", tmp_path / "disturbed"

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import torch
 from numpy.random import Generator
 from torch import Tensor
 
@@ -42,5 +43,5 @@ class TokenRows:
         if self.vocabulary.name is None:
             return None
         lengths: Tensor = self._layout.split(deltas)[self.vocabulary.name].norm(dim=-1).nan_to_num().cpu().double()
-        lengths[:, ~self.vocabulary.ordinary] = 0
+        lengths[:, torch.from_numpy(~self.vocabulary.ordinary)] = 0
         return lengths

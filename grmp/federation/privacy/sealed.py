@@ -54,7 +54,7 @@ class Sealed(RoundUpdates):
         raise Hidden(f"The defense reads {what}, which privacy={self._mode} hides from the server.")
 
     @property
-    def deltas(self) -> Tensor:  # type: ignore[override]
+    def deltas(self) -> Tensor:
         self.refuse("the updates themselves (updates.deltas)")
 
     @property
