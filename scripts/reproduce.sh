@@ -161,5 +161,6 @@ esac
 case $name in
   paper | ablation) "$root/.venv/bin/python" "$root/scripts/$name.py" "results/$name" ;;
   foolsgold | bucketing) "$root/.venv/bin/python" "$root/scripts/published.py" "results/$name" ;;
+  slots) "$root/.venv/bin/python" "$root/scripts/generation.py" results/slots ;;
   benchmark) "$root/.venv/bin/python" "$root/scripts/findings.py" results/benchmark ;;
 esac

@@ -1,19 +1,24 @@
 """The committed tables and headline figures follow from the committed records."""
 
+import json
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
 import ablation
 import findings
+import generation
 import paper
 import publish
+import published
 import pytest
 from findings import IID, SKEWED
 
 from grmp.reporting.discovery import find_runs
+from grmp.reporting.leaderboard import leaderboard_table
 
 ROOT = Path(__file__).parents[1]
+SMALL_SETS = ("blind", "scheduler", "slots")
 WORLD = (
     ", target.source=World, target.destination=Sci/Tech, "
     'target.keywords=["iraq", "president", "minister", "government", "election"]'
@@ -33,7 +38,7 @@ def text(path):
     return (ROOT / path).read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("name", ["paper", "paper_tiny", "audits", "benchmark", "ablation", "tailored"])
+@pytest.mark.parametrize("name", ["paper", "paper_tiny", "audits", "benchmark", "ablation", "tailored", *SMALL_SETS])
 def test_the_table_is_that_of_the_records(name):
     assert publish.tables(ROOT / "results" / name / "runs") == text(f"results/{name}/table.md")
 
@@ -152,3 +157,21 @@ def test_the_evaluations_page_quotes_the_records():
         asr, accuracy = (condition.estimate(metric).mean for metric in ("mean_asr", "mean_non_target_accuracy"))
         [row] = [line for line in page.splitlines() if line.startswith(f"| `{defense.partition(',')[0]}`")]
         assert (f"| {asr:.1%} | {accuracy:.1%} |" if attack == "tailored" else f"| 3 | {asr:.1%} |") in row
+
+
+def test_the_manual_holds_the_tables_of_images_and_generation():
+    assert published.foolsgold(ROOT / "results" / "foolsgold").markdown() in text("docs/images.md")
+    assert generation.table(ROOT / "results" / "slots").markdown() in text("docs/generation.md")
+
+
+def test_the_manual_quotes_the_verdicts_under_privacy():
+    verdicts, page = json.loads(text("results/privacy/leaderboard.json")), text("docs/privacy.md")
+    assert leaderboard_table(verdicts).markdown() in page
+    blind = {label.defense: each.estimate("mean_asr").mean for label, each in conditions("blind").items()}
+    assert f"{blind['fedavg']:.1%} under `secure_sum`, and {blind['structural_audit']:.1%} under `gram`" in page
+    [full] = (each for each in verdicts if each["defense"] == "full_audit")
+    assert f"{full['clean_accuracy']:.1%} against FedAvg's {full['fedavg_accuracy']:.1%}" in text("docs/audits.md")
+    assert f"cost {100 * (full['fedavg_accuracy'] - full['clean_accuracy']):.1f} points" in text("README.md")
+    assert all(
+        full["goals"][goal]["asr"] - full["goals"][goal]["control_asr"] < 0.005 for goal in ("keywords", "trigger")
+    )
