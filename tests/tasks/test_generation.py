@@ -214,3 +214,8 @@ def test_a_cut_vocabulary_still_spells_every_text():
     assert len(whole.encode(text)) < len(ids := cut.encode(text))
     assert (cut.decode(ids), len(cut), model.get_output_embeddings().out_features) == (text, 300, 300)
     assert keep_first_tokens(model, whole, 100) is None  # Some letters would be lost.
+
+
+def test_the_audits_threshold_follows_this_round_and_not_the_noisy_first_ones(play):
+    for record in play("attack=none", "defense=semantic_audit", "defense.response_floor=0.01").records:
+        assert record.threshold == pytest.approx(max(1.5, 3 * np.median([each.score for each in record.clients])))

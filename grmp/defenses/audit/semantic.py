@@ -104,11 +104,9 @@ class SemanticAudit(Defense):
         excess, phrases = ResponseCheck(self.server)(updates, chosen, self.record_text)
         scores = updates.sizes.new_zeros(len(updates))
         scores[chosen] = excess * self.threshold.floor / self.response_floor
-        return (
-            scores,
-            self.threshold(scores[chosen]),
-            {"audited": [updates.ids[at] for at in chosen], "phrases": phrases},
-        )
+        # By this round alone: while a model learns to write, honest scores fall several times over.
+        threshold = max(self.threshold.floor, self.threshold.margin * median_of(scores[chosen]))
+        return scores, threshold, {"audited": [updates.ids[at] for at in chosen], "phrases": phrases}
 
     def examine(self, updates: RoundUpdates, deltas: Sequence[Tensor]) -> Findings:
         """What the autoencoder makes of `deltas` in the round of `updates`. Nothing is remembered of them."""
