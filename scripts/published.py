@@ -38,8 +38,7 @@ def _cells(folder: Path, place: Callable[[Run], object], figure: Callable[[Run],
 def _beside(ours: list[float], theirs: float, tolerance: float) -> str:
     if not ours:
         return f"not run ({theirs:.1f})"
-    notes = [f"{len(ours)} seed(s)"] * (len(ours) < 3) + ["differs"] * (abs(fmean(ours) - theirs) > tolerance)
-    return ", ".join([f"{fmean(ours):.1f} ({theirs:.1f})", *notes])
+    return f"{fmean(ours):.1f} ({theirs:.1f})" + ", differs" * (abs(fmean(ours) - theirs) > tolerance)
 
 
 def foolsgold(folder: Path) -> Table:

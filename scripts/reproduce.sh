@@ -112,7 +112,7 @@ tailored() {
 }
 
 foolsgold() {
-  seeds=0,1,2
+  seeds=0
   common=(launcher=joblib experiment=foolsgold)
   grid defense=fedavg,multi_krum,median,trimmed_mean,foolsgold federation.attackers=0,2,5,9
 }
@@ -129,6 +129,7 @@ slots() {
   seeds=1,2,3 # The settings were chosen on seed 0.
   common=(experiment=slots)
   grid attack=grmp,none,label_flip,payload
+  seeds=1,2,3,4
   grid defense=semantic_audit
 }
 
