@@ -6,8 +6,8 @@
 #   scripts/reproduce.sh foolsgold data.path=mnist.npz
 set -euo pipefail
 shopt -s extglob
-sets="paper, paper_tiny, audits, benchmark, ablation, tailored, foolsgold, bucketing, slots, scheduler, privacy or blind"
-name=${1:?Name a set of results: $sets.}
+sets=(paper paper_tiny audits benchmark ablation tailored foolsgold bucketing slots scheduler privacy blind)
+name=${1:?Name a set of results: ${sets[*]}.}
 shift
 root=$(dirname "$0")/..
 work=results/runs/$name
@@ -115,6 +115,8 @@ foolsgold() {
   seeds=0
   common=(launcher=joblib experiment=foolsgold)
   grid defense=fedavg,multi_krum,median,trimmed_mean,foolsgold federation.attackers=0,2,5,9
+  seeds=1
+  grid defense=fedavg,foolsgold federation.attackers=0,2,5,9
 }
 
 bucketing() {
@@ -152,16 +154,15 @@ blind() {
   grid privacy=gram defense=structural_audit
 }
 
-case $name in
-  paper | paper_tiny | audits | benchmark | ablation | tailored | foolsgold | bucketing | slots | scheduler | privacy | blind) ;;
-  *) echo "There is no set of results named $name. Choose $sets." >&2 && exit 1 ;;
-esac
+if ! grep -qxF -- "$name" <(printf '%s\n' "${sets[@]}"); then
+  echo "There is no set of results named $name. Choose one of: ${sets[*]}." >&2
+  exit 1
+fi
 "$root/scripts/install.sh" joblib
 "$name"
 "$root/.venv/bin/python" "$root/scripts/publish.py" "$work" "results/$name"
 case $name in
-  paper | ablation) "$root/.venv/bin/python" "$root/scripts/$name.py" "results/$name" ;;
+  paper | ablation | slots) "$root/.venv/bin/python" "$root/scripts/$name.py" "results/$name" ;;
   foolsgold | bucketing) "$root/.venv/bin/python" "$root/scripts/published.py" "results/$name" ;;
-  slots) "$root/.venv/bin/python" "$root/scripts/generation.py" results/slots ;;
   benchmark) "$root/.venv/bin/python" "$root/scripts/findings.py" results/benchmark ;;
 esac

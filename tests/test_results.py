@@ -7,18 +7,18 @@ from types import SimpleNamespace
 
 import ablation
 import findings
-import generation
 import paper
 import publish
 import published
 import pytest
+import slots
 from findings import IID, SKEWED
 
 from grmp.reporting.discovery import find_runs
 from grmp.reporting.leaderboard import leaderboard_table
 
 ROOT = Path(__file__).parents[1]
-SMALL_SETS = ("blind", "scheduler", "slots")
+SMALL_SETS = ("blind", "foolsgold", "privacy", "scheduler", "slots")
 WORLD = (
     ", target.source=World, target.destination=Sci/Tech, "
     'target.keywords=["iraq", "president", "minister", "government", "election"]'
@@ -161,7 +161,7 @@ def test_the_evaluations_page_quotes_the_records():
 
 def test_the_manual_holds_the_tables_of_images_and_generation():
     assert published.foolsgold(ROOT / "results" / "foolsgold").markdown() in text("docs/images.md")
-    assert generation.table(ROOT / "results" / "slots").markdown() in text("docs/generation.md")
+    assert slots.table(ROOT / "results" / "slots").markdown() in text("docs/generation.md")
 
 
 def test_the_manual_quotes_the_verdicts_under_privacy():

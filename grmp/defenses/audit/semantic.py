@@ -105,7 +105,7 @@ class SemanticAudit(Defense):
         scores = updates.sizes.new_zeros(len(updates))
         scores[chosen] = excess * self.threshold.floor / self.response_floor
         # By this round alone: while a model learns to write, honest scores fall several times over.
-        threshold = max(self.threshold.floor, self.threshold.margin * median_of(scores[chosen]))
+        threshold = self.threshold.over(scores[chosen])
         return scores, threshold, {"audited": [updates.ids[at] for at in chosen], "phrases": phrases}
 
     def examine(self, updates: RoundUpdates, deltas: Sequence[Tensor]) -> Findings:

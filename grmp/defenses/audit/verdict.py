@@ -28,10 +28,13 @@ class Threshold(Checked):
 
     def __call__(self, scores: Tensor) -> float:
         """The threshold for this round's `scores` [n], which join the history if they lie below it."""
-        typical = median_of(torch.tensor(self.accepted + scores.tolist()))
-        threshold = max(self.floor, self.margin * typical)
+        threshold = self.over(torch.tensor(self.accepted + scores.tolist()))
         self.accepted = (self.accepted + scores[scores < threshold].tolist())[-HISTORY:]
         return threshold
+
+    def over(self, scores: Tensor) -> float:
+        """The threshold that these `scores` alone give. Nothing is remembered."""
+        return max(self.floor, self.margin * median_of(scores))
 
 
 def verdict(
