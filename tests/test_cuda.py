@@ -85,6 +85,6 @@ def test_a_resumed_run_with_the_cache_equals_a_whole_one_without(run, tmp_path, 
 
 def test_a_saved_model_has_the_weights_of_the_checkpoint(run):
     folder = run("run", "attack=none", "save_model=true").folder
-    model = transformers.AutoModelForSequenceClassification.from_pretrained(folder / "model")
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(folder / "model", use_kernels=False)
     weights = torch.load(folder / "checkpoint.pt", map_location="cpu")["state"]["weights"]
     assert torch.equal(torch.nn.utils.parameters_to_vector(model.parameters()), weights)

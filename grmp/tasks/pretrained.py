@@ -20,7 +20,13 @@ from grmp.core.learner import Vocabulary
 from grmp.errors import InputError
 from grmp.models.network import Network
 
-SAFELY: dict[str, Any] = {"dtype": torch.float32, "output_loading_info": True, "trust_remote_code": False}
+# No code comes from the hub: on a GPU, transformers would otherwise download kernels and put them into the layers.
+SAFELY: dict[str, Any] = {
+    "dtype": torch.float32,
+    "output_loading_info": True,
+    "trust_remote_code": False,
+    "use_kernels": False,
+}
 
 
 @contextmanager

@@ -65,6 +65,10 @@ def test_a_models_own_code_is_never_run(tiny_model, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+def test_no_kernels_are_fetched_from_the_hub(tiny_model):
+    assert not tiny_trainer(tiny_model).network.module.use_kernels
+
+
 def test_limits_are_checked(tiny_model):
     with pytest.raises(InputError, match=r"model.max_tokens .* at most 132"):
         tiny_trainer(tiny_model, max_tokens=133)
