@@ -51,6 +51,7 @@ def test_a_rule_gives_the_result_of_the_cpu(device, name):
     [
         "attack=adaptive defense=dual_audit",
         "attack=tailored defense=centered_clip",
+        "attack=label_flip defense=full_audit",
         "attack=neurotoxin defense=fltrust",
     ],
 )

@@ -7,6 +7,6 @@ _target_: grmp.defenses.audit.full.FullAudit
 margin: 3.0 # a model is rejected so many times further from the median answer than is typical
 questions:
   _target_: grmp.defenses.audit.questions.Questions
-  rows: 1.0 # made-up rows for each row of the round's clients, from 64 to 8,192
-  tokens: 12 # in each
-  replaced: 0.7 # the share of those that is not from the server's own row
+  rows: 0.6 # made-up rows for each row of the round's clients, from 64 to 8,192
+  tokens: 24 # in each
+  replaced: 0.5 # the share of those that is not from the server's own row

@@ -25,6 +25,7 @@ from grmp.training.stacking import can_stack, train_stacked
 from grmp.training.workers import Workers
 
 _CPU_LENGTH, _GPU_LENGTH = 2048, 32768  # Of all the rows in one batch of predictions.
+_PACE, _MOST_PACE = 5.0, 2.0  # Of imitation, in clients' learning rates.
 _WRITING_FACTOR = 4  # A step of writing reads one token of each row.
 
 
@@ -148,9 +149,11 @@ class Trainer(Learner):
     def imitate(self, weights: Tensor, rows: Examples, outputs: Tensor) -> Tensor:
         """By squared error, without dropout, at a rate that falls to nothing.
 
-        It starts at the clients' rate times the error, up to twice theirs: a small error drowns in larger steps.
+        The rate starts in proportion to the share of `outputs` that is yet to be learnt: once that is small, it is
+        mostly noise, which larger steps would copy.
         """
-        rate = self.rate * min(2.0, float(_squared_error(self.predict(weights, rows), outputs)) ** 0.5)
+        error, whole = (float(_squared_error(each, outputs)) for each in (self.predict(weights, rows), 0 * outputs))
+        rate = self.rate * min(_MOST_PACE, _PACE * error / max(whole, 1e-30))
         subspace, size = self.subspace(rows), self.recipe.batch_size
         current, starts = subspace.gather(weights), range(0, len(rows), size)
         values = {name: view.requires_grad_() for name, view in subspace.split(current).items()}

@@ -25,10 +25,11 @@ _LARGEST_LOGIT = 1e4
 
 @dataclass
 class FullAudit(Wrapper):
-    """No client's weights reach the global model, so nor does anything that its answers do not show.
+    """No client's layers reach the global model, so nor does anything that its answers do not show.
 
-    Each model w + u_i answers made-up rows, with its leaning towards some classes taken out. The global model
-    then imitates the median answer. `inner` only screens the updates beforehand. docs/audits.md has the details.
+    Each model w + u_i answers made-up rows, with its leaning towards some classes taken out. The global model takes
+    the median move of each word's embedding, and then imitates the median answer. `inner` only screens the updates
+    beforehand. docs/audits.md has the details.
     """
 
     questions: Questions
@@ -62,14 +63,24 @@ class FullAudit(Wrapper):
         if not accepted.any():
             return Aggregation(updates.like.clone(), scores, accepted=accepted, low_score_is_suspect=False)
         taught = ranks.median(answers[accepted].flatten(1)).view_as(answers[0])
+        delta = self._word_moves(updates, accepted)
         return Aggregation(
-            trainer.imitate(updates.broadcast, asked, taught),
+            delta.add_(trainer.imitate(updates.broadcast + delta, asked, taught)),
             scores=scores,
             accepted=accepted,
             threshold=self.margin,
             low_score_is_suspect=False,
             diagnostics=screened.diagnostics,
         )
+
+    def _word_moves(self, updates: RoundUpdates, accepted: Tensor) -> Tensor:
+        """[d]: the median in the embedding table, and zero elsewhere. A word that most clients lack stays as it is."""
+        assert self._server
+        delta, layout = updates.like.clone(), self._server.trainer.layout
+        if (name := self._own.vocabulary.name) is not None:
+            moves = layout.split(updates.deltas)[name].flatten(1)[accepted.to(delta.device)]
+            layout.split(delta)[name].view(-1).copy_(ranks.median(moves))
+        return delta
 
     def _answers(self, weights: Tensor, asked: Encoded) -> Tensor:
         """Centred logits [questions, classes], shifted as fits the server's rows best."""
