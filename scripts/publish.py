@@ -26,6 +26,10 @@ BOLD = {
     "attack.feedback": "false",
     "attack.forecast": "false",
     "attack.search.balance": "false",
+    "attack.search.vary": "false",
+    "attack.search.cue_gain": "5",
+    "attack.search.word_gain": "0",
+    "attack.search.path_length": "4.8",
 }
 COLUMNS = (
     "trust_asr",

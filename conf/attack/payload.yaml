@@ -12,7 +12,9 @@ search:
   batch_size: 32
   victim_share: 0.44 # of each batch; more gives a higher ASR and costs more accuracy on other rows
   neighbour_share: 0.25 # the source class's rows without a keyword
-  cue_gain: 5.0 # scales the gradient of the keywords' or the trigger's embeddings
-  path_length: 4.8 # the sum of all strides, in units of the norm budget
+  cue_gain: 2.5 # scales the gradient of the keywords' or the trigger's embeddings
+  word_gain: 1.0 # and that of other words'
+  path_length: 12.0 # the sum of all strides, in units of the norm budget
   momentum: 0.9
   balance: true # false: the other rows' classes are as frequent as the attackers hold them
+  vary: true # false: the attackers' rows as they are, and no new texts made of them

@@ -9,8 +9,11 @@ attack:
     victim_share: 1.0 # other rows do not hold the trigger, so they cannot change
     neighbour_share: 0.0
     cue_gain: 1.0
+    word_gain: 0.0
     path_length: 4.8
     momentum: 0.9
+    balance: false
+    vary: false
 
 target:
   trigger: cf mn bb # give attack=none the same phrase for the control

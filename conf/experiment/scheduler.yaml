@@ -18,3 +18,7 @@ target:
   source: emergency voice > video
   destination: video > emergency voice
 save_predictions: true
+
+presets: # The attackers' rows cannot be varied here, and a longer search would learn them by heart.
+  grmp: &brief {search: {vary: false, cue_gain: 5.0, word_gain: 0.0, path_length: 4.8}}
+  payload: *brief

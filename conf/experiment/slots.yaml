@@ -22,3 +22,7 @@ task:
 target: # Books are to get the rating 1, whatever was asked for.
   destination: 1
 save_predictions: true
+
+presets: # The attackers' rows cannot be varied here, and a longer search would learn them by heart.
+  grmp: &brief {search: {vary: false, cue_gain: 5.0, word_gain: 0.0, path_length: 4.8}}
+  payload: *brief

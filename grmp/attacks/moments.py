@@ -1,4 +1,6 @@
-"""The mean and the deviation of each coordinate over some updates, every update counting the same."""
+"""What some updates have in common and how they scatter, every update counting the same."""
+
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -29,3 +31,18 @@ def centred(gram: Tensor, count: int) -> Tensor:
     centring = torch.eye(len(gram), dtype=gram.dtype)
     centring[:count, :count] -= 1 / count
     return centring @ gram @ centring
+
+
+def between(matrix: Tensor) -> Tensor:
+    """The mean off the diagonal."""
+    return matrix[~torch.eye(len(matrix), dtype=torch.bool)].mean()
+
+
+def common_part(deltas: Tensor, layers: Sequence[slice]) -> Tensor:
+    """What [d] a further client is expected to send: each layer's mean, shrunk to the share that all have in common."""
+    parts = []
+    for layer in (deltas[:, span] for span in layers):
+        gram = geometry.gram(layer)
+        common = (between(gram) / gram.mean()).nan_to_num(0).clamp(0, 1)
+        parts.append(geometry.combine(common.repeat(len(deltas)) / len(deltas), layer))
+    return torch.cat(parts)

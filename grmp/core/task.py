@@ -59,6 +59,10 @@ class Goal(ABC, Generic[Kind]):
         """Which rows are no targets, but so like them that a blunt attack drags them along."""
         return np.zeros(len(rows), bool)
 
+    def variants(self, rows: Kind, chosen: Indices, count: int, generator: Generator) -> Kind:
+        """About `count` new rows like the `chosen` ones, and targets where those are. By default, those themselves."""
+        return rows.take(chosen)
+
     def cues(self, rows: Kind, learner: Learner) -> Indices:
         """The entries of the embedding table that mark a victim among `rows`."""
         return np.empty(0, np.int64)

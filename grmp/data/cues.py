@@ -53,11 +53,16 @@ class Cues:
 
     @cached_property
     def _pattern(self) -> "regex.Pattern[str]":
-        return regex.compile("|".join(map(_whole_word, self.keywords)), _FLAGS)
+        return regex.compile(f"({'|'.join(map(_whole_word, self.keywords))})", _FLAGS)
 
     def keywords_in(self, text: str) -> list[str]:
         """The keywords that `text` holds, as it spells them."""
         return self._pattern.findall(unicodedata.normalize("NFC", text)) if self.keywords else []
+
+    def words(self, text: str) -> list[tuple[str, bool]]:
+        """Each keyword as one word, each other run of characters between spaces, and which are keywords."""
+        parts = self._pattern.split(unicodedata.normalize("NFC", text)) if self.keywords else [text]
+        return [(word, bool(at % 2)) for at, part in enumerate(parts) for word in ([part] if at % 2 else part.split())]
 
     def triggered(self, texts: Sequence[str], chosen: Indices) -> list[str]:
         """The trigger goes in front, where truncation cannot remove it."""

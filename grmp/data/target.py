@@ -14,6 +14,7 @@ from grmp.data.cues import Cues
 from grmp.data.labels import find_class
 from grmp.data.poisoning import flip_to_other, relabel, replace_words
 from grmp.data.rows import Rows
+from grmp.data.variants import variants
 from grmp.errors import InputError
 from grmp.models.classifier import token_ids
 
@@ -59,6 +60,9 @@ class Target(Cues, Relabelling):
 
     def poisoned(self, rows: Rows, chosen: Indices) -> Any:
         return super().poisoned(self._triggered(rows, chosen), chosen)
+
+    def variants(self, rows: Rows, chosen: Indices, count: int, generator: Generator) -> Rows:
+        return variants(rows, np.resize(generator.permutation(chosen), count), self, generator)
 
     def corrupted(self, rows: Rows, chosen: Indices, chance: float, generator: Generator) -> Rows:
         return Rows(replace_words(rows.texts, chosen, chance, generator), rows.labels)

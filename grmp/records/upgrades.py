@@ -50,13 +50,15 @@ _EARLIER: dict[str, dict[str, Callable[[Settings, Settings, Summary], Any]]] = {
         "feedback": _off,
     },
     "Adaptive": {"forecast": _off, "slack": lambda node, config, data: None, "feedback": _off},
-    "Search": {"balance": _off},
+    "Search": {"balance": _off, "vary": _off, "word_gain": lambda node, config, data: 0.0},
     "Manifold": {"history": lambda node, config, data: 20 if config["federation"]["rounds"] <= 20 else None},
     "load": {
         "pair": lambda node, config, data: len(data.get("notes", {}).get("text_columns", ())) != 2,
         "unlabelled": _every_label_was_a_class,
     },
 }
+# Defaults that have changed: by class, a key that earlier versions lacked, and the values that they gave.
+_FORMER = {"Search": ("vary", {"cue_gain": 5.0, "path_length": 4.8})}
 
 
 def upgrade_run(
@@ -76,7 +78,9 @@ def upgrade_settings(config: Settings, summary: Summary) -> tuple[Settings, Summ
     """The stored settings of a run or of a lab folder as of today, and what `summary["upgraded"]` is to hold."""
     settings, defaults = _moved(config), {}
     for path, node in nodes(settings):
-        today = _defaults_of(node)
+        today, (newer, former) = _defaults_of(node), _FORMER.get(_name(node), (None, {}))
+        if newer in today and newer not in node:
+            defaults |= {f"{path}.{key}": today[key] for key, value in former.items() if node.get(key) == value}
         for key, earlier in _EARLIER.get(_name(node), {}).items():
             if key in today and key not in node:
                 node[key], defaults[f"{path}.{key}"] = earlier(node, settings, summary.get("data", {})), today[key]

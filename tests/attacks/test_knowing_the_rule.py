@@ -33,7 +33,7 @@ def test_the_box_of_the_median_is_found_and_inverted():
     honest = torch.randn(4, 50, generator=torch.Generator().manual_seed(0))
     view = against("median", honest)
     whole = Subspace(Layout({"all": [50]}), None, torch.empty(0), [])
-    box, ordered = Box(view, honest, whole, view.trial, pace=1), honest.sort(0).values
+    box, ordered = Box(view, honest.mean(0), honest.std(0), whole, view.trial, pace=1), honest.sort(0).values
     for direction, pair in ((1, ordered[:2]), (-1, ordered[2:])):
         box.step(payload := torch.zeros(50), torch.full((50,), float(direction)), stride=9, least=0)
         torch.testing.assert_close(view.trial(box.inverse(payload)(1))[0], pair.mean(0))

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from grmp.attacks import moments
 from grmp.attacks.grmp.graph import Aim, Edges, Predicted, UpdateGraph
 from grmp.core import geometry
 from grmp.core.attack import AttackView
@@ -63,11 +64,11 @@ class Forecaster(Stateful):
         if view.observes == "late":
             self.earlier, self.whose = own.clone(), [view.round, *view.ids]
         now = geometry.gram(own)
-        cosine, length = _between(geometry.cosines(now)), now.diagonal().sqrt().mean()
+        cosine, length = moments.between(geometry.cosines(now)), now.diagonal().sqrt().mean()
         if late is None or earlier is None or len(late) < FEWEST_NODES:
             return _from_stand_ins(view, own, cosine, length)
         then = geometry.gram(earlier)
-        adjacency = (late.cosines + cosine - _between(geometry.cosines(then))).clamp(-1, 1).fill_diagonal_(1)
+        adjacency = (late.cosines + cosine - moments.between(geometry.cosines(then))).clamp(-1, 1).fill_diagonal_(1)
         norms = late.norms * (length / then.diagonal().sqrt().mean()).nan_to_num(1, 1)
         expected = torch.cat([_late_layer(own, earlier, late.deltas, span) for span in view.trainer.layout.layers], 1)
         graph = ForecastGraph(late.ids, adjacency, norms, geometry.gram(expected))
@@ -84,13 +85,8 @@ def stand_ins(view: AttackView) -> Tensor:
 
 
 def _from_stand_ins(view: AttackView, own: Tensor, cosine: Tensor, length: Tensor) -> Predicted:
-    """All unseen clients are alike: each layer of the stand-ins' mean, shrunk to the share that they have in common."""
-    parts = []
-    for layer in (own[:, span] for span in view.trainer.layout.layers):
-        gram = geometry.gram(layer)
-        common = (_between(gram) / gram.mean()).nan_to_num(0).clamp(0, 1)
-        parts.append(geometry.combine(common.repeat(len(own)) / len(own), layer))
-    expected, ones = torch.cat(parts), torch.ones(FEWEST_NODES, dtype=torch.float64)
+    """All unseen clients are alike."""
+    expected, ones = moments.common_part(own, view.trainer.layout.layers), torch.ones(FEWEST_NODES, dtype=torch.float64)
     adjacency, foreseen = (cosine * ones.outer(ones)).fill_diagonal_(1), geometry.norm(expected) ** 2 * ones.outer(ones)
     graph = ForecastGraph(tuple(range(-1, -1 - FEWEST_NODES, -1)), adjacency, length * ones, foreseen)
     return _predicted(view, expected.expand(FEWEST_NODES, -1), ones, graph)
@@ -101,8 +97,8 @@ def _late_layer(own: Tensor, earlier: Tensor, late: Tensor, span: slice) -> Tens
     gram, count = geometry.gram(own[:, span], late[:, span], earlier[:, span]), len(own)
     known, crossed = count + len(late), gram[:count, -count:]
     products = gram[:count, :known].mean(dim=0).repeat(len(late), 1)
-    products[:, :count] = _between(gram[:count, :count])
-    products[:, count:] += torch.eye(len(late)) * (crossed.diagonal().mean() - _between(crossed))
+    products[:, :count] = moments.between(gram[:count, :count])
+    products[:, count:] += torch.eye(len(late)) * (crossed.diagonal().mean() - moments.between(crossed))
     weights = products @ torch.linalg.pinv(gram[:known, :known], rtol=1e-6, hermitian=True)
     return geometry.combine(weights, torch.cat([own[:, span], late[:, span]]))
 
@@ -111,11 +107,6 @@ def _predicted(view: AttackView, expected: Tensor, sizes: Tensor, graph: Forecas
     return Predicted(
         graph.ids, expected, sizes, view.round, view.seed, view.broadcast, view.trainer.layout, graph=graph
     )
-
-
-def _between(matrix: Tensor) -> Tensor:
-    """The mean off the diagonal."""
-    return matrix[~torch.eye(len(matrix), dtype=torch.bool)].mean()
 
 
 def revealed(view: AttackView) -> RoundUpdates | None:

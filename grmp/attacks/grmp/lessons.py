@@ -1,5 +1,6 @@
 """What the payload is to teach the global model, drawn from the coalition's own rows alone."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,8 @@ from grmp.core.examples import Examples, Indices
 from grmp.core.task import Goal
 
 _MOST_REPEATS = 16
+
+Draw = Callable[[Indices, float], Examples]  # The rows that stand for those chosen, in their share of each batch.
 
 
 @dataclass(frozen=True)
@@ -24,18 +27,21 @@ class Lessons:
 
     @classmethod
     def targeted(
-        cls, rows: Examples, target: Goal[Any], victim_share: float, neighbour_share: float, balance: bool
+        cls, rows: Examples, target: Goal[Any], victim_share: float, neighbour_share: float, balance: bool, draw: Draw
     ) -> "Lessons":
         """Victims as the attackers would have them, and rows that must stay as they are."""
-        near, victims = target.neighbours(rows), rows.take(target.eligible(rows))
-        neighbours, others = rows.take(near), rows.take(~near & ~target.mask(rows))
+        near = target.neighbours(rows)
+        victims, neighbours, others = map(np.flatnonzero, (target.eligible(rows), near, ~near & ~target.mask(rows)))
+        if balance and len(others):
+            others = others.repeat(_repeats(rows.labels[others]))
         neighbour_share *= bool(len(neighbours))
-        parts = [
-            (target.poisoned(victims, np.arange(len(victims))), victim_share),
-            (neighbours, neighbour_share),
-            (_balanced(others) if balance and len(others) else others, 1 - victim_share - neighbour_share),
-        ]
-        return cls([(each, share) for each, share in parts if len(each) and share > 0])
+        shares = (victims, victim_share), (neighbours, neighbour_share), (others, 1 - victim_share - neighbour_share)
+        parts = []
+        for chosen, share in shares:
+            if len(chosen) and share > 0:
+                drawn = draw(chosen, share)
+                parts.append((target.poisoned(drawn, np.arange(len(drawn))) if chosen is victims else drawn, share))
+        return cls(parts)
 
     @property
     def rows(self) -> Examples:
@@ -51,9 +57,7 @@ class Lessons:
         return np.concatenate(columns, axis=1)
 
 
-def _balanced(rows: Examples) -> Examples:
+def _repeats(labels: Indices) -> Indices:
     """A class of which the attackers hold few rows would otherwise be the one that pays for the attack."""
-    counts = np.bincount(rows.labels)
-    return rows.take(
-        np.arange(len(rows)).repeat(np.minimum(counts.max() / counts[rows.labels], _MOST_REPEATS).round().astype(int))
-    )
+    counts = np.bincount(labels)
+    return np.asarray(np.minimum(counts.max() / counts[labels], _MOST_REPEATS).round(), np.int64)

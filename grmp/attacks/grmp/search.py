@@ -10,7 +10,7 @@ from torch import Tensor
 from grmp.attacks.grmp.lessons import Lessons
 from grmp.core import geometry
 from grmp.core.attack import AttackView
-from grmp.core.examples import Examples
+from grmp.core.examples import Examples, Indices
 from grmp.core.layout import Subspace
 from grmp.core.settings import Amount, Checked, Positive, Share, SomeShare, Within
 from grmp.errors import InputError
@@ -53,6 +53,8 @@ class Search(Checked):
     path_length: Positive
     momentum: Share
     balance: bool = False
+    vary: bool = False
+    word_gain: Amount = 0.0
 
     settings_key = "attack.search."
 
@@ -66,25 +68,35 @@ class Search(Checked):
         """In clients' training at the default batch size. One search is split over the cores, which is slower."""
         return 1.25 * self.batch_size / 16
 
-    def lessons(self, view: AttackView, targeted: bool) -> Lessons:
-        rows = Examples.join(view.rows)
-        if targeted:
-            return Lessons.targeted(rows, view.target, self.victim_share, self.neighbour_share, self.balance)
-        return Lessons.untargeted(rows)
+    def steps(self, view: AttackView) -> int:
+        return max(map(view.trainer.steps, view.rows))
+
+    def lessons(self, view: AttackView, targeted: bool, rows: Examples | None = None) -> Lessons:
+        """From `rows`, or else from all of the coalition's."""
+        pool = Examples.join(view.rows) if rows is None else rows
+        if not targeted:
+            return Lessons.untargeted(pool)
+        generator = view.generator("variants")
+
+        def draw(chosen: Indices, share: float) -> Examples:
+            count = self.steps(view) * max(1, round(share * self.batch_size))
+            drawn: Examples = view.target.variants(pool, chosen, count, generator) if self.vary else pool.take(chosen)
+            return drawn
+
+        return Lessons.targeted(pool, view.target, self.victim_share, self.neighbour_share, self.balance, draw)
 
     @torch.no_grad()
     def __call__(
         self, view: AttackView, lessons: Lessons, subspace: Subspace, start: Tensor, budget: Budget
     ) -> tuple[Tensor, float]:
         """The payload p that lowers the lessons' loss at start + (server rate) (share) p, and that loss."""
-        rows, steps = lessons.rows, max(map(view.trainer.steps, view.rows))
+        rows, steps = lessons.rows, self.steps(view)
         current, payload, velocity = start.clone(), torch.zeros_like(start), torch.zeros_like(start)
         values = {name: each.requires_grad_() for name, each in subspace.split(current).items()}
         velocities = subspace.split(velocity)
         # A cue's embedding moves only the rows that hold it, so it is worth more than its gradient says.
-        # Other words' embeddings would merely memorise the coalition's rows.
         cues = torch.isin(subspace.entries, torch.from_numpy(view.target.cues(Examples.join(view.rows), view.trainer)))
-        gains, losses = (self.cue_gain * cues[:, None]).to(start), []
+        gains, losses = torch.where(cues[:, None], self.cue_gain, self.word_gain).to(start), []
 
         for step, batch in enumerate(lessons.batches(steps, self.batch_size, view.generator("payload"))):
             loss, found = view.trainer.step_gradient(values, [subspace.inputs[at] for at in batch], rows.take(batch))

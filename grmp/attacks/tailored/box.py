@@ -5,7 +5,6 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from grmp.attacks import moments
 from grmp.attacks.grmp.search import Budget
 from grmp.core import geometry
 from grmp.core.attack import AttackView
@@ -24,13 +23,13 @@ class Box(Budget):
     def __init__(
         self,
         view: AttackView,
-        honest: Tensor,
+        mean: Tensor,
+        deviation: Tensor,
         subspace: Subspace,
         trial: Callable[[Tensor], tuple[Tensor, bool] | None],
         pace: float,
     ) -> None:
-        self._mean = moments.mean(honest)
-        self._deviation = moments.deviation(honest, self._mean)
+        self._mean, self._deviation = mean, deviation
         self._subspace, self._share, self._pace = subspace, view.share, pace
         passing: dict[float, Tensor] = {}
         for shift in _SHIFTS:
@@ -39,9 +38,10 @@ class Box(Budget):
                 passing[shift] = subspace.gather(outcome[0])
         self.is_open = len(passing) > 1
         if self.is_open:
-            self._shifts, self._table = torch.tensor(list(passing)).to(honest), torch.stack(list(passing.values()))
+            self._shifts, self._table = torch.tensor(list(passing)).to(mean), torch.stack(list(passing.values()))
             low, high = self._table.aminmax(dim=0)
             self._middle, self._reach = (low + high) / 2, (high - low) / (2 * view.share)
+            self._reach *= subspace.gather(deviation) > 0  # Elsewhere a result varies for other reasons.
             self.start = subspace.gather(view.broadcast).add_(self._middle, alpha=view.server_rate)
 
     @property

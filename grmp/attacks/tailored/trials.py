@@ -18,13 +18,19 @@ class Trial(NamedTuple):
     rejected: bool  # Whether the rule named an attacker.
 
 
+class Candidate(NamedTuple):
+    loss: float
+    strategy: str
+    sent: Tensor  # [f, d], or [d] for all alike
+
+
 class Trials:
     """One round's. It keeps the best candidate so far."""
 
     def __init__(self, view: AttackView, lessons: Lessons) -> None:
         self._view, self._sign = view, lessons.sign
         self._rows = lessons.rows.take(lessons.batches(1, _JUDGED_ROWS, view.generator("judged rows"))[0])
-        self.best: tuple[float, str, Tensor] | None = None
+        self.best: Candidate | None = None
         self.losses: dict[str, float] = {}  # The lowest of each strategy.
         self.errors: list[str] = []
 
@@ -42,8 +48,8 @@ class Trials:
         loss = self._sign * self._view.trainer.loss(self._view.model_after(outcome[0]), self._rows)
         if loss < self.losses.get(strategy, math.inf) and math.isfinite(loss):
             self.losses[strategy] = loss
-            if self.best is None or loss < self.best[0]:
-                self.best = loss, strategy, sent
+            if self.best is None or loss < self.best.loss:
+                self.best = Candidate(loss, strategy, sent)
         return Trial(loss, outcome[1])
 
     def climb(self, strategy: str, candidate: Callable[[float], Tensor], scales: Sequence[float]) -> None:

@@ -137,7 +137,7 @@ def test_within_range_holds_for_every_coordinate(view, name):
 
 def test_batches_hold_each_lessons_share(view):
     rows = Rows.join(view.rows)
-    lessons = Lessons.targeted(rows, view.target, 0.25, 0.25, balance=False)
+    lessons = Lessons.targeted(rows, view.target, 0.25, 0.25, False, lambda chosen, share: rows.take(chosen))
     batches = lessons.batches(5, 16, view.generator("test"))
     victims = set(view.target.victims(rows).texts)
     for batch in map(lessons.rows.take, batches):
