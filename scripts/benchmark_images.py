@@ -39,7 +39,12 @@ def byzfl_rounds(peers: Path, simulation: Simulation) -> Callable[[], None]:
     package.__path__ = [str(peers / "byzfl")]
     byzfl: Any = import_module("byzfl.fed_framework")
     byzfl.models.network = network
-    common = {"model_name": "network", "device": "cpu", "optimizer_name": "SGD", "learning_rate": 0.01}
+    common = {
+        "model_name": "network",
+        "device": str(simulation.weights.device),
+        "optimizer_name": "SGD",
+        "learning_rate": 0.01,
+    }
     common |= {"weight_decay": 0.0, "milestones": [], "learning_rate_decay": 1.0}
     own = {"loss_name": "CrossEntropyLoss", "LabelFlipping": False, "nb_labels": 10, "momentum": 0.0}
     clients = []
@@ -69,7 +74,7 @@ def main() -> None:
     parser.add_argument("--peers", type=Path, required=True, help="the folder that holds byzfl")
     options = parser.parse_args()
     tune_allocator()
-    settings = for_its_task(compose(["experiment=bucketing", "device=cpu", *options.overrides]), ())
+    settings = for_its_task(compose(["experiment=bucketing", *options.overrides]), ())
     simulation = assemble(RunSettings.of(settings)).simulation
     scores = simulation.test(simulation.weights)
     simulation.test = lambda weights: scores  # Neither loop evaluates.
@@ -79,6 +84,7 @@ def main() -> None:
     for name, play in [*loops.items()] * (1 + REPEATS):
         started = time.perf_counter()
         play()
+        float(simulation.weights[0])  # Waits for a GPU.
         seconds[name].append((time.perf_counter() - started) / ROUNDS)
     ours, theirs = (median(each[1:]) for each in seconds.values())
     print(f"A round: grmp {ours:.3f} s, ByzFL {theirs:.3f} s, so grmp is {theirs / ours:.2f} times as fast")

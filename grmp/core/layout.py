@@ -44,9 +44,10 @@ class Subspace(Layout):
 
     def gather(self, whole: Tensor) -> Tensor:
         """A copy of the subspace's coordinates of `whole` [d]."""
+        if self.table is None:
+            return whole.clone()
         parts = self._whole.split(whole)
-        if self.table is not None:
-            parts[self.table] = parts[self.table].index_select(0, self.entries.to(whole.device))
+        parts[self.table] = parts[self.table].index_select(0, self.entries.to(whole.device))
         return torch.cat([part.flatten() for part in parts.values()])
 
     def scatter(self, vector: Tensor, out: Tensor) -> Tensor:

@@ -203,7 +203,7 @@ class Trainer(Learner):
             optimiser.step(gradients, self.rate)
             del gradients
         del optimiser
-        return current.sub_(subspace.gather(weights))
+        return current.sub_(subspace.gather(weights) if subspace.table else weights)
 
     @cached_property
     def fingerprint(self) -> str:
