@@ -1,4 +1,4 @@
-"""Print a set of results beside the table that it reproduces, as docs/published.md holds it."""
+"""Print a set of results beside the table that it reproduces, as docs/images.md holds it."""
 
 import argparse
 from collections.abc import Callable

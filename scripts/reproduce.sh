@@ -112,11 +112,9 @@ tailored() {
 }
 
 foolsgold() {
-  seeds=0
+  seeds=0,1,2
   common=(launcher=joblib experiment=foolsgold)
   grid defense=fedavg,multi_krum,median,trimmed_mean,foolsgold federation.attackers=0,2,5,9
-  seeds=1
-  grid defense=fedavg,foolsgold federation.attackers=0,2,5,9
 }
 
 bucketing() {

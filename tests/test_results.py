@@ -18,7 +18,7 @@ from grmp.reporting.discovery import find_runs
 from grmp.reporting.leaderboard import leaderboard_table
 
 ROOT = Path(__file__).parents[1]
-SMALL_SETS = ("blind", "foolsgold", "privacy", "scheduler", "slots")
+SMALL_SETS = ("blind", "bucketing", "foolsgold", "privacy", "scheduler", "slots")
 WORLD = (
     ", target.source=World, target.destination=Sci/Tech, "
     'target.keywords=["iraq", "president", "minister", "government", "election"]'
@@ -160,7 +160,11 @@ def test_the_evaluations_page_quotes_the_records():
 
 
 def test_the_manual_holds_the_tables_of_images_and_generation():
-    assert published.foolsgold(ROOT / "results" / "foolsgold").markdown() in text("docs/images.md")
+    for reproduced, cells in ((published.foolsgold, 20), (published.bucketing, 10)):
+        table = reproduced(folder := ROOT / "results" / reproduced.__name__).markdown()
+        assert table in text("docs/images.md")
+        assert "differs" not in table
+        assert len(find_runs([folder])) == 3 * cells
     assert slots.table(ROOT / "results" / "slots").markdown() in text("docs/generation.md")
 
 

@@ -1,5 +1,5 @@
 # @package _global_
-# Karimireddy et al. 2022 on MNIST: docs/published.md. Give data.path=mnist.npz.
+# Karimireddy et al. 2022 on MNIST: docs/images.md. Give data.path=mnist.npz.
 defaults:
   - override /task: images
   - override /data: images

@@ -1,5 +1,5 @@
 # @package _global_
-# Fung et al. 2020 on MNIST: docs/published.md. Give data.path=mnist.npz.
+# Fung et al. 2020 on MNIST: docs/images.md. Give data.path=mnist.npz.
 defaults:
   - override /task: images
   - override /data: images
