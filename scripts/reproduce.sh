@@ -15,9 +15,9 @@ given=("$@")
 [[ $* == *data.path=* || $name == scheduler ]] || given+=(data.test_split_only=true)
 
 # GRMP's bold form: docs/method.md
-plain='feedback:false,forecast:false,search:{balance:false}'
-bold="+presets={grmp:{slack:null,$plain},payload:{$plain},adaptive:{$plain},adaptive_slow:{$plain},tailored:{search:{balance:false}}}"
-[[ $name == @(paper|paper_tiny|audits|benchmark|ablation|tailored) ]] && given+=("$bold")
+plain='feedback:false,forecast:false,search:{balance:false,vary:false,cue_gain:5,word_gain:0,path_length:4.8}'
+bold="+presets={grmp:{slack:null,$plain},payload:{$plain},adaptive:{$plain},adaptive_slow:{$plain}}"
+[[ $name == @(paper|paper_tiny|audits|benchmark|ablation) ]] && given+=("$bold")
 common=(launcher=joblib experiment=paper_tiny)
 
 grid() {

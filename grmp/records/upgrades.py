@@ -76,7 +76,7 @@ def upgrade_run(
 
 def upgrade_settings(config: Settings, summary: Summary) -> tuple[Settings, Summary]:
     """The stored settings of a run or of a lab folder as of today, and what `summary["upgraded"]` is to hold."""
-    settings, defaults = _moved(config), {}
+    settings, defaults = _moved(config), Settings()
     for path, node in nodes(settings):
         today, (newer, former) = _defaults_of(node), _FORMER.get(_name(node), (None, {}))
         if newer in today and newer not in node:

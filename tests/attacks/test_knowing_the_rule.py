@@ -48,6 +48,12 @@ def test_tailored_finds_the_box_and_passes_the_median_that_stops_grmp(play):
     assert tailored.records[-1].attack["strategy"] == "box"
 
 
+def test_tailored_refits_its_payload_to_a_rule_that_shortens_it(play):
+    run = play(*LEARNT, "federation.rounds=5", "attack=tailored", "defense=fltrust", "target.keywords=[]")
+    losses = run.records[-1].attack["losses"]
+    assert losses["refit"] < min(losses["ball"], losses["cone"])
+
+
 @pytest.mark.parametrize(
     ("overrides", "metric", "change"),
     [

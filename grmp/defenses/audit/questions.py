@@ -18,7 +18,7 @@ _FEWEST, _MOST = 64, 8192
 
 @dataclass
 class Questions(Checked, Stateful):
-    """Stretches of the server's rows, in which most tokens give way to ones that the clients use.
+    """Stretches of the server's rows, in which some tokens give way to ones that the clients use.
 
     A token's use is how far its embedding moved for more than a third of the clients, so a minority adds none.
     """

@@ -132,6 +132,15 @@ def test_the_full_audit_keeps_the_accuracy_and_none_of_the_poison(trained):
     assert audited.non_target_accuracy > plain.non_target_accuracy
 
 
+def test_the_full_audit_moves_a_word_only_as_most_clients_do(start):
+    simulation, witness = start("defense=full_audit", "attack=none").simulation, Witness()
+    replace(simulation, defense=witness).step()
+    layout, name = simulation.trainer.layout, simulation.trainer.vocabulary.name
+    padding = layout.split(witness.updates.deltas)[name][:, 0]  # No question holds it.
+    padding[:2, 0], padding[:4, 1] = 1.0, 0.5
+    assert layout.split(simulation.defense(replace(witness.updates)).delta)[name][0, :3].tolist() == [0, 0.5, 0]
+
+
 def test_learned_trust_learns_what_an_untrained_policy_does_not(trained):
     def share(**settings):
         simulation = trained(grmp.rule("learned_trust", **settings), "attack=payload")
