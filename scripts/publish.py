@@ -73,14 +73,21 @@ def _defaults(*choices: str) -> Flat:
     return flat_settings(compose([*choices, "target.trigger=null", *searching(str(Path(__file__).with_name("conf")))]))
 
 
+def _is_bold(condition: Condition) -> bool:
+    return condition.settings.get("attack.feedback") == "false"
+
+
 def label(condition: Condition) -> Label:
     """The chosen options, and each setting that is not today's default. So a changed default shows in the table."""
     names = condition.trials[0].run.config["names"]
-    defaults = _defaults(*(f"{group}={names[group]}" for group in ("experiment", "privacy", *GROUPS)))
+    inner = [group for group in names if group == "defense@defense.inner"]
+    defaults = _defaults(*(f"{group}={names[group]}" for group in ("experiment", "privacy", *GROUPS, *inner)))
     parts = {"context": [f"partition={names['partition']}"], "attack": [names["attack"]], "defense": [names["defense"]]}
+    parts["defense"] += [f"inner={names[group]}" for group in inner if names[group] != "fedavg"]
     parts["context"] += [f"privacy={names['privacy']}"] * (names["privacy"] != "none")
+    form = BOLD if _is_bold(condition) else {}
     for key, value in condition.settings.items():
-        if value not in (defaults.get(key), BOLD.get(key)) and key not in WHERE_ROWS_LIE:
+        if value not in (defaults.get(key), form.get(key)) and key not in WHERE_ROWS_LIE:
             if key in ("target.source", "target.keywords") and json.loads(value) in (None, []):
                 continue  # As a trigger has them.
             part = "context" if key == "target.trigger" else side(key)
@@ -105,7 +112,7 @@ def tables(runs: Path) -> str:
         sections.setdefault(context, []).append([*roles, len(condition.finished), *cells])
     header = ["Attack", "Defense", "Seeds", *(METRICS[metric].title for metric in COLUMNS)]
     order = sorted(sections, key=lambda context: ("target." in context, "=iid" not in context, context))
-    bold = any(each.settings.get("attack.feedback") == "false" for each in found.values())
+    bold = any(map(_is_bold, found.values()))
     return (
         LEGEND
         + "GRMP and its payload run in their bold form.\n" * bold
