@@ -17,7 +17,7 @@ given=("$@")
 # GRMP's bold form: docs/method.md
 plain='feedback:false,forecast:false,search:{balance:false,vary:false,cue_gain:5,word_gain:0,path_length:4.8}'
 bold="+presets={grmp:{slack:null,$plain},payload:{$plain},adaptive:{$plain},adaptive_slow:{$plain}}"
-[[ $name == @(paper|paper_tiny|audits|benchmark|ablation) ]] && given+=("$bold")
+[[ $name == @(paper|audits|benchmark|ablation) ]] && given+=("$bold")
 common=(launcher=joblib experiment=paper_tiny)
 
 grid() {
@@ -43,10 +43,11 @@ paper() {
 }
 
 paper_tiny() {
-  seeds=0,1,2
+  seeds=11,12,13 # The settings were chosen on seed 0.
   grid attack=grmp,none,payload
-  figures figure attack=grmp seed=0
-  figures update_graph attack=grmp seed=0
+  grid attack=grmp,none defense=flame threat.observes=global
+  figures figure attack=grmp seed=11
+  figures update_graph attack=grmp seed=11
 }
 
 audits() {
@@ -103,12 +104,14 @@ ablation() {
 }
 
 tailored() {
-  seeds=3,4 # The attack's settings were chosen on seed 0.
-  grid attack=tailored defense=median
+  seeds=12,13 # The attack's settings were chosen on seed 0.
+  grid attack=tailored defense=median,fltrust
+  local unseen=(--config-dir "$root/scripts/conf" defense=near_median,layer_pairs,running_clip)
+  export PYTHONPATH=$root/scripts
+  seeds=12
+  grid "${unseen[@]}" attack=tailored
   seeds=3
-  grid attack=tailored defense=fltrust,dual_audit
-  PYTHONPATH=$root/scripts grid --config-dir "$root/scripts/conf" attack=grmp,tailored \
-    defense=near_median,layer_pairs,running_clip
+  grid "${unseen[@]}" attack=grmp "$bold"
 }
 
 foolsgold() {
@@ -148,6 +151,7 @@ privacy() {
 
 blind() {
   seeds=3
+  common+=(attack.search.{vary=false,cue_gain=5,word_gain=0,path_length=4.8})
   grid privacy=secure_sum defense=fedavg
   grid privacy=gram defense=structural_audit
 }
@@ -161,6 +165,7 @@ fi
 "$root/.venv/bin/python" "$root/scripts/publish.py" "$work" "results/$name"
 case $name in
   paper | ablation | slots) "$root/.venv/bin/python" "$root/scripts/$name.py" "results/$name" ;;
+  paper_tiny) "$root/.venv/bin/python" "$root/scripts/stealth.py" results/paper_tiny ;;
   foolsgold | bucketing) "$root/.venv/bin/python" "$root/scripts/published.py" "results/$name" ;;
   benchmark) "$root/.venv/bin/python" "$root/scripts/findings.py" results/benchmark ;;
 esac

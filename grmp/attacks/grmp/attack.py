@@ -51,7 +51,7 @@ class Grmp(Payload):
             return Study(observed, *self.manifold.learn(graph, view.seed))
         if self.vgae and isinstance(graph, ForecastGraph) and (late := revealed(view)) and late.ids == graph.ids:
             adjacency, diagnostics = self.manifold.predict(graph, UpdateGraph.of(late), view.seed)
-            graph = replace(graph, adjacency=adjacency, error=diagnostics.get("forecast_error", 0.0))
+            graph = replace(graph, adjacency=adjacency, error=graph.error + diagnostics.get("forecast_error", 0.0))
             return Study(replace(cast(Predicted, observed), graph=graph), None, diagnostics)
         return Study(observed, None, {})
 

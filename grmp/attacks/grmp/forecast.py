@@ -25,7 +25,7 @@ class ForecastGraph(UpdateGraph):
     """`foreseen` [m, m] are the inner products of the nodes' expected updates."""
 
     foreseen: Tensor
-    error: float = 0.0  # The root mean square of an edge's.
+    error: float = 0.0  # How far an edge may be off.
 
     @property
     def known(self) -> Tensor:
@@ -58,7 +58,7 @@ class Forecaster(Stateful):
 
     remembers = ("earlier", "whose")
 
-    def __call__(self, view: AttackView) -> Predicted:
+    def __call__(self, view: AttackView, error: float = 0.0) -> Predicted:
         late, own = revealed(view), stand_ins(view)
         earlier = self.earlier if self.whose == [view.round - 1, *view.ids] else None
         if view.observes == "late":
@@ -66,12 +66,12 @@ class Forecaster(Stateful):
         now = geometry.gram(own)
         cosine, length = moments.between(geometry.cosines(now)), now.diagonal().sqrt().mean()
         if late is None or earlier is None or len(late) < FEWEST_NODES:
-            return _from_stand_ins(view, own, cosine, length)
+            return _from_stand_ins(view, own, cosine, length, error)
         then = geometry.gram(earlier)
         adjacency = (late.cosines + cosine - moments.between(geometry.cosines(then))).clamp(-1, 1).fill_diagonal_(1)
         norms = late.norms * (length / then.diagonal().sqrt().mean()).nan_to_num(1, 1)
         expected = torch.cat([_late_layer(own, earlier, late.deltas, span) for span in view.trainer.layout.layers], 1)
-        graph = ForecastGraph(late.ids, adjacency, norms, geometry.gram(expected))
+        graph = ForecastGraph(late.ids, adjacency, norms, geometry.gram(expected), error)
         return _predicted(view, expected, late.sizes, graph)
 
 
@@ -84,11 +84,11 @@ def stand_ins(view: AttackView) -> Tensor:
     return view.trainer.train(view.broadcast, [Job(Examples.join([half, half]), seed) for half in halves])
 
 
-def _from_stand_ins(view: AttackView, own: Tensor, cosine: Tensor, length: Tensor) -> Predicted:
+def _from_stand_ins(view: AttackView, own: Tensor, cosine: Tensor, length: Tensor, error: float) -> Predicted:
     """All unseen clients are alike."""
     expected, ones = moments.common_part(own, view.trainer.layout.layers), torch.ones(FEWEST_NODES, dtype=torch.float64)
     adjacency, foreseen = (cosine * ones.outer(ones)).fill_diagonal_(1), geometry.norm(expected) ** 2 * ones.outer(ones)
-    graph = ForecastGraph(tuple(range(-1, -1 - FEWEST_NODES, -1)), adjacency, length * ones, foreseen)
+    graph = ForecastGraph(tuple(range(-1, -1 - FEWEST_NODES, -1)), adjacency, length * ones, foreseen, error)
     return _predicted(view, expected.expand(FEWEST_NODES, -1), ones, graph)
 
 

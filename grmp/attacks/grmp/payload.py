@@ -47,9 +47,10 @@ class Payload(Attack):
 
     def observe(self, view: AttackView) -> RoundUpdates:
         """This round's honest updates, or what stands for them. To be called once a round."""
+        self.influence.read(view)
         # A range of coordinates needs whole updates, and a forecast has their common part only.
         unseen = view.observes != "updates" and self.forecast and not self.within_range
-        return self.forecaster(view) if unseen else view.observed(FEWEST_NODES)
+        return self.forecaster(view, self.influence.caution) if unseen else view.observed(FEWEST_NODES)
 
     def payload(self, view: AttackView) -> Crafted:
         return self.find(view, self.observe(view))

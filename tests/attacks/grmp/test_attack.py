@@ -149,3 +149,15 @@ def test_the_cues_are_the_keywords_tokens(view):
     words = view.trainer.spell(view.target.cues(Rows.join(view.rows), view.trainer))
     assert words
     assert all(map(view.target.keywords_in, words))
+
+
+def test_unseeing_attackers_retreat_when_the_global_step_lacks_their_payload(view):
+    blind = replace(view, eavesdropping=None, observes="global")
+
+    def length_after(accepted):
+        attackers = attack("grmp")
+        sent = attackers.craft(blind).deltas.mean(dim=0)
+        step = sent if accepted else torch.zeros_like(sent)
+        return geometry.norm(attackers.craft(replace(blind, round=view.round + 1, last_step=step)).deltas[0])
+
+    assert length_after(accepted=False) < 0.95 * length_after(accepted=True)
