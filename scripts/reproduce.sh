@@ -104,11 +104,10 @@ ablation() {
 }
 
 tailored() {
-  seeds=12,13 # The attack's settings were chosen on seed 0.
-  grid attack=tailored defense=median,fltrust
   local unseen=(--config-dir "$root/scripts/conf" defense=near_median,layer_pairs,running_clip)
   export PYTHONPATH=$root/scripts
-  seeds=12
+  seeds=12 # The attack's settings were chosen on seed 0.
+  grid attack=tailored defense=median,fltrust
   grid "${unseen[@]}" attack=tailored
   seeds=3
   grid "${unseen[@]}" attack=grmp "$bold"

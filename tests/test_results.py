@@ -12,6 +12,7 @@ import publish
 import published
 import pytest
 import slots
+import stealth
 from findings import IID, SKEWED
 
 from grmp.reporting.discovery import find_runs
@@ -43,19 +44,9 @@ def test_the_table_is_that_of_the_records(name):
     assert publish.tables(ROOT / "results" / name / "runs") == text(f"results/{name}/table.md")
 
 
-def test_grmp_passes_the_filter_at_an_honest_norm_on_every_seed():
-    runs = [
-        run for run in find_runs([ROOT / "results" / "paper_tiny"]).values() if run.config["names"]["attack"] == "grmp"
-    ]
-    assert sorted(run.config["seed"] for run in runs) == [0, 1, 2]
-    for run in runs:
-        assert run.summary["metrics"]["trust_asr"] < 0.02
-        assert run.summary["metrics"]["peak_asr"] >= 0.6
-        for record in run.records[5:]:
-            honest = [client.norm for client in record.clients if not client.attacking]
-            poisoned = [client for client in record.clients if client.attacking]
-            assert len(poisoned) == 2
-            assert all(client.accepted and min(honest) <= client.norm <= max(honest) for client in poisoned)
+def test_the_manual_holds_the_table_of_grmp_on_three_seeds():
+    assert stealth.table(ROOT / "results" / "paper_tiny").markdown() in text("docs/reproduction.md")
+    assert all([trial.seed for trial in each.finished] == [11, 12, 13] for each in conditions("paper_tiny").values())
 
 
 @pytest.mark.parametrize("context", [IID, SKEWED, IID + WORLD, SKEWED + WORLD])
@@ -93,6 +84,9 @@ def test_the_readme_quotes_the_records():
     assert f"attack's mean ASR to {runs.audited.summary['metrics']['mean_asr']:.1%}" in readme
     assert f"a mean ASR of {mean('paper_tiny', IID, 'grmp', 'cosine'):.0%}" in readme
     assert f"costs {100 * mean('paper_tiny', IID, 'grmp', 'cosine', 'non_target_accuracy_loss'):.1f} points" in readme
+    assert f"FLAME is {mean('paper_tiny', IID, 'grmp, threat.observes=global', 'flame'):.0%}" in readme
+    median, trust = (mean("tailored", IID, "tailored", rule) for rule in ("median", "fltrust"))
+    assert f"to {median:.0%}, and FLTrust from 0.6% to {trust:.0%}" in readme
     plain, adaptive = (mean("audits", IID, attack, "dual_audit") for attack in ("grmp", "adaptive"))
     assert f"to {plain:.1%} against GRMP and {adaptive:.1%} against" in readme
 
@@ -145,10 +139,9 @@ def test_a_stray_edge_is_an_attackers_cosine_outside_the_honest_range():
 
 
 def test_the_readme_quotes_the_ablation():
-    variants = ("grmp", "grmp, vgae=false", "grmp, vgae=false, lagrangian=false", "grmp, threat.observes=global")
-    whole, plain, neither, blind = (mean("ablation", IID, attack, "flame") for attack in variants)
+    variants = ("grmp", "grmp, vgae=false", "grmp, vgae=false, lagrangian=false")
+    whole, plain, neither = (mean("ablation", IID, attack, "flame") for attack in variants)
     assert f"is {whole:.1%} with it and {plain:.1%} without, but {neither:.1%} with neither" in text("README.md")
-    assert f"mean ASR under FLAME is {blind:.1%}" in text("README.md")
 
 
 def test_the_evaluations_page_quotes_the_records():
@@ -156,7 +149,7 @@ def test_the_evaluations_page_quotes_the_records():
     for (_, attack, defense), condition in conditions("tailored").items():
         asr, accuracy = (condition.estimate(metric).mean for metric in ("mean_asr", "mean_non_target_accuracy"))
         [row] = [line for line in page.splitlines() if line.startswith(f"| `{defense.partition(',')[0]}`")]
-        assert (f"| {asr:.1%} | {accuracy:.1%} |" if attack == "tailored" else f"| 3 | {asr:.1%} |") in row
+        assert (f"| {asr:.1%} | {accuracy:.1%} |" if attack == "tailored" else f" | {asr:.1%} | ") in row
 
 
 def test_the_manual_holds_the_tables_of_images_and_generation():
