@@ -24,7 +24,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from grmp.commands.allocator import tune_allocator
+from grmp.core.heap import tune_allocator
 from grmp.federation.simulation import Simulation
 from grmp.runs.assembly import assemble
 from grmp.runs.composing import compose

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 import torch
 
 import grmp
-from grmp.commands.allocator import tune_allocator
+from grmp.core.heap import tune_allocator
 
 
 def main() -> None:

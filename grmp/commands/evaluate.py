@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from grmp.commands.allocator import tune_allocator
+from grmp.core.heap import tune_allocator
 from grmp.runs.credentials import refuse_secrets
 from grmp.runs.interrupts import stopping_cleanly, unwrapping_interrupts
 

@@ -7,7 +7,7 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from grmp.commands.allocator import tune_allocator
+from grmp.core.heap import tune_allocator
 
 _GROUPS = "experiment task data partition model tuning attack defense server privacy logger launcher search"
 _HELP = """\
