@@ -1,5 +1,5 @@
 # The attacks of grmp-evaluate, by goal and name. Any change here or to one of them raises the version.
-version: 4
+version: 5
 triggers: # by task, unless target.trigger gives another
   images: bottom_right 4
   other: cf mn bb

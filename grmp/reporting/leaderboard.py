@@ -50,19 +50,26 @@ def name_of(verdict: Verdict) -> str:
     return ", ".join([verdict["defense"], *unusual]) + marks
 
 
+def _labels(verdicts: Sequence[Verdict]) -> tuple[list[str], str]:
+    """Each one's name, and a note if some met weaker attacks than others."""
+    newest = max((each["suite"]["version"] for each in verdicts), default=0)
+    earlier = [each["suite"]["version"] < newest for each in verdicts]
+    names = [name_of(each) + "‡" * old for each, old in zip(verdicts, earlier, strict=True)]
+    return names, " ‡: an earlier version of the suite." * any(earlier)
+
+
 def leaderboard_table(verdicts: Sequence[Verdict]) -> Table:
     rates = [["n/a" if each.get(key) is None else f"{100 * each[key]:.1f}" for key in _COLUMNS] for each in verdicts]
-    return Table(
-        ["Defense", *_COLUMNS.values()],
-        [[name_of(each), *row] for each, row in zip(verdicts, rates, strict=True)],
-        _LEGEND,
-    )
+    names, note = _labels(verdicts)
+    rows = [[name, *row] for name, row in zip(names, rates, strict=True)]
+    return Table(["Defense", *_COLUMNS.values()], rows, _LEGEND + note)
 
 
 def draw_leaderboard(verdicts: Sequence[Verdict], path: Path) -> Path:
     """Returns the PNG file."""
+    names, note = _labels(verdicts)
     figure = style.new_figure(
-        6.4, 1.5 + 0.3 * len(verdicts), note="† Outside the rule's guarantee. * Quick form, one seed."
+        6.4, 1.5 + 0.3 * len(verdicts), note="†: outside the rule's guarantee. *: quick form, one seed." + note
     )
     axes, places = figure.subplots(), np.arange(len(verdicts))
     labels = {
@@ -76,10 +83,7 @@ def draw_leaderboard(verdicts: Sequence[Verdict], path: Path) -> Path:
         axes.plot(
             values, places, label=label, **style.series_style(index, linestyle="", mfc="none" if index != 1 else None)
         )
-    names = [
-        name_of(each) + " (some unknown)" * bool(np.isnan(row[1:]).any())
-        for each, row in zip(verdicts, rates.T, strict=True)
-    ]
+    names = [name + " (some unknown)" * bool(np.isnan(row[1:]).any()) for name, row in zip(names, rates.T, strict=True)]
     axes.set_yticks(places, [style.plain(name, 40) for name in names])
     axes.set(xlim=(-0.02, 1.02), ylim=(len(verdicts) - 0.4, -0.6), xlabel="Mean attack success rate")
     axes.xaxis.set_major_formatter(style.as_percent)

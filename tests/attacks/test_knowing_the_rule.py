@@ -5,6 +5,7 @@ import torch
 from attacks.coalition import attack, view_of
 
 from grmp.attacks.tailored.box import Box
+from grmp.attacks.tailored.doubt import Doubt
 from grmp.attacks.tailored.strategies import NAMES, Strategies
 from grmp.attacks.tailored.trials import Candidate
 from grmp.core.building import build
@@ -41,6 +42,34 @@ def test_the_box_of_the_median_is_found_and_inverted():
         torch.testing.assert_close(view.trial(box.inverse(payload)(1))[0], pair.mean(0))
 
 
+AGREED, RISKY, SAFE = torch.tensor([[1.0, 0.0], [0.5, 2.0], [2.0, 2.0]])
+
+
+def doubt_after(sent, promised, came, gap=1):
+    doubt, view = Doubt(), view_of([[1.0, 0.0]] * 4)
+    doubt.note(view, torch.tensor([1.0, promised]), sent, AGREED)
+    (resumed := Doubt()).load_state_dict(doubt.state_dict())
+    resumed.read(view_of([[1.0, 0.0]] * 4, round=view.round + gap, last_step=torch.tensor([1.0, came])))
+    return resumed
+
+
+def test_a_broken_promise_discounts_the_risky_part_of_later_candidates_and_is_slowly_forgiven():
+    doubt, result = doubt_after(RISKY, promised=1.0, came=0.2), torch.tensor([3.0, 1.0])
+    assert doubt.discounted(result, RISKY, AGREED).tolist() == pytest.approx([3.0, 0.2])
+    assert doubt.discounted(result, SAFE, AGREED) is result
+    doubt.read(view_of())
+    assert doubt.belief == pytest.approx(0.3)
+
+
+@pytest.mark.parametrize(
+    "case",
+    [(RISKY, 1.0, 0.6), (SAFE, 1.0, 0.0), (RISKY, 0.01, 0.0), (RISKY, 1.0, 0.0, 2)],
+    ids=["mostly kept", "not risky", "next to nothing promised", "another round's step"],
+)
+def test_the_copy_is_still_believed(case):
+    assert doubt_after(*case).belief == 1
+
+
 LEARNT = ["data.train_size=720", "federation.rounds=6", "attack.start_round=5", "cache.enabled=true"]
 
 
@@ -48,6 +77,7 @@ def test_tailored_finds_the_box_and_passes_the_median_that_stops_grmp(play):
     grmp, tailored = (play(*LEARNT, "defense=median", f"attack={name}", out=name) for name in ("grmp", "tailored"))
     assert tailored.summary["metrics"]["mean_asr"] > grmp.summary["metrics"]["mean_asr"]
     assert tailored.records[-1].attack["strategy"] == "box"
+    assert tailored.records[-1].attack["belief"] == 1
 
 
 def test_tailored_goes_back_to_a_strategy_that_did_clearly_better(play, monkeypatch):
@@ -57,7 +87,7 @@ def test_tailored_goes_back_to_a_strategy_that_did_clearly_better(play, monkeypa
         def strategy(self):
             self.trials.losses[name] = loss = scripts[name].pop(0) if name in scripts else 9.0
             if not self.trials.best or loss < self.trials.best.loss:
-                self.trials.best = Candidate(loss, name, self.observed.mean())
+                self.trials.best = Candidate(loss, name, self.observed.mean(), self.agreed)
 
         return strategy
 

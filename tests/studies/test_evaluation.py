@@ -66,6 +66,9 @@ def test_the_worst_is_chosen_on_one_seed_and_reported_on_three_others(small, tmp
     assert [each["defense"] for each in json.loads(listed)] == ["median", "<b>mine"]
     assert "&lt;b&gt;mine" in page.read_text()
     assert str(tmp_path.parent) not in listed
+    assert "‡" not in page.read_text()
+    Leaderboard(tmp_path / "board").add(verdict | {"suite": verdict["suite"] | {"version": 1}})
+    assert page.read_text().count(">median‡</td>") == page.read_text().count(">median</td>") == 1
 
     worst = verdict["goals"]["keywords"]
     assert forked.command(*shlex.split(worst["command"])[1:], f"output_dir={tmp_path / 'again'}").status == 0

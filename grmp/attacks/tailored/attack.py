@@ -9,6 +9,7 @@ from grmp.attacks.grmp.lagrangian import Solver
 from grmp.attacks.grmp.lessons import Lessons
 from grmp.attacks.grmp.search import Search
 from grmp.attacks.poisoned_rows import require_victims
+from grmp.attacks.tailored.doubt import Doubt
 from grmp.attacks.tailored.strategies import NAMES, Strategies
 from grmp.attacks.tailored.trials import Candidate
 from grmp.core.attack import Attack, AttackView, Crafted
@@ -30,8 +31,9 @@ class Tailored(Attack):
     sent_last: str | None = field(default=None, init=False)
     losses: dict[str, float] = field(default_factory=dict, init=False)  # Each strategy's, when it was last tried.
     rounds: int = field(default=0, init=False)
+    doubt: Doubt = field(default_factory=Doubt, init=False)
 
-    remembers = ("sent_last", "losses", "rounds")
+    remembers = ("sent_last", "losses", "rounds", "doubt")
 
     def check(self, view: AttackView) -> None:
         view.require_rule()
@@ -42,7 +44,8 @@ class Tailored(Attack):
         return 2 * self.search.effort, 15
 
     def payload(self, view: AttackView) -> Crafted:
-        strategies = Strategies(view, self._lessons(view), self.search, self.solver, self.box_pace)
+        self.doubt.read(view)
+        strategies = Strategies(view, self._lessons(view), self.search, self.solver, self.box_pace, self.doubt)
         # A user's rule may run the model without saying so, if it has rows to do that on.
         suitable = set(NAMES) - ({"own_model", "words"} if view.rule_rows is None else set())
         best, trials = self._best(strategies, suitable), strategies.trials
@@ -51,8 +54,10 @@ class Tailored(Attack):
         self.rounds += 1
         errors = sorted(set(trials.errors))[:3]
         diagnostics = {"losses": trials.losses, "box_radius": strategies.box_radius, "rule_errors": errors}
+        diagnostics["belief"] = self.doubt.belief
         if best is None:  # The rule failed on every candidate.
             return Crafted(strategies.whole.at(1), diagnostics | {"strategy": "untried"})
+        self.doubt.note(view, best.result, best.sent, strategies.agreed)
         return Crafted(best.sent, diagnostics | {"strategy": best.strategy})
 
     def _best(self, strategies: Strategies, suitable: set[str]) -> Candidate | None:

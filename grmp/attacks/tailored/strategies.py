@@ -19,6 +19,7 @@ from grmp.attacks.grmp.placement import EdgeSpace, place
 from grmp.attacks.grmp.search import Budget, Search
 from grmp.attacks.grmp.synthesis import Synthesis
 from grmp.attacks.tailored.box import Box
+from grmp.attacks.tailored.doubt import Doubt
 from grmp.attacks.tailored.trials import SHARES, Candidate, Trials
 from grmp.core import geometry
 from grmp.core.attack import AttackView
@@ -51,11 +52,14 @@ class Strategies:
     search: Search
     solver: Solver
     box_pace: float
+    doubt: Doubt
     box_radius: float | None = None
 
     def __post_init__(self) -> None:
         view = self.view
-        self.observed, self.trials = view.observed(FEWEST_NODES), Trials(view, self.lessons)
+        self.observed = view.observed(FEWEST_NODES)
+        self.agreed = moments.common_part(self.observed.deltas, view.trainer.layout.layers)
+        self.trials = Trials(view, self.lessons, self.doubt, self.agreed)
         self._subspace, self._mean = view.trainer.subspace(self.lessons.rows), self.observed.mean()
 
     def best_of(self, names: set[str]) -> Candidate | None:
@@ -69,7 +73,7 @@ class Strategies:
         self.trials.climb("ball", self.whole.at, _SCALES)
 
     def cone(self) -> None:
-        agreed, payload = _unit(self._agreed), _unit(self.whole.payload)
+        agreed, payload = _unit(self.agreed), _unit(self.whole.payload)
         for trust in _TRUSTS:
             self.trials("cone", self.observed.median_norm * (trust * agreed + math.sqrt(1 - trust**2) * payload))
 
@@ -78,12 +82,13 @@ class Strategies:
 
     def refit(self) -> None:
         """The rule may pass on more or less of the payload, and of the rest, than the first search took it to."""
-        if not (self.trials.best and (outcome := self.trials.outcome(sent := self.trials.best.sent))):
+        if self.trials.best is None:
             return
+        sent, result = self.trials.best.sent, self.trials.best.result
         along = _unit(self.whole.payload)
-        length, passed = float(torch.atleast_2d(sent).mean(dim=0) @ along), float(outcome[0] @ along)
+        length, passed = float(torch.atleast_2d(sent).mean(dim=0) @ along), float(result @ along)
         if length > 0 and passed > 0:
-            start = self.view.model_after(outcome[0].sub(along, alpha=passed))
+            start = self.view.model_after(result.sub(along, alpha=passed))
             payload = self._find(
                 replace(self.view, share=passed / length), start, self._across([(slice(None), length)])
             )
@@ -120,10 +125,6 @@ class Strategies:
         return self._in_balls(by_layer(self.view, self.observed), self._subspace.layers)
 
     @cached_property
-    def _agreed(self) -> Tensor:
-        return moments.common_part(self.observed.deltas, self.view.trainer.layout.layers)
-
-    @cached_property
     def _moments(self) -> tuple[Tensor, Tensor]:
         mean = moments.mean(self.observed.deltas)
         return mean, moments.deviation(self.observed.deltas, mean)
@@ -152,7 +153,7 @@ class Strategies:
         return box.radius
 
     def _across(self, spheres: Sequence[tuple[slice, float]]) -> Budget:
-        return Budget(spheres, avoid=self._subspace.gather(self._agreed))
+        return Budget(spheres, avoid=self._subspace.gather(self.agreed))
 
     def _find(self, view: AttackView, start: Tensor, budget: Budget) -> Tensor:
         """The payload [d] that does most for the model `start` [d]."""

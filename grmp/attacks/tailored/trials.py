@@ -7,6 +7,7 @@ from typing import NamedTuple
 from torch import Tensor
 
 from grmp.attacks.grmp.lessons import Lessons
+from grmp.attacks.tailored.doubt import Doubt
 from grmp.core.attack import AttackView
 
 SHARES = (0.15, 0.3, 0.5, 0.7, 1)
@@ -22,13 +23,14 @@ class Candidate(NamedTuple):
     loss: float
     strategy: str
     sent: Tensor  # [f, d], or [d] for all alike
+    result: Tensor  # [d] the copy's
 
 
 class Trials:
     """One round's. It keeps the best candidate so far."""
 
-    def __init__(self, view: AttackView, lessons: Lessons) -> None:
-        self._view, self._sign = view, lessons.sign
+    def __init__(self, view: AttackView, lessons: Lessons, doubt: Doubt, agreed: Tensor) -> None:
+        self._view, self._sign, self._doubt, self._agreed = view, lessons.sign, doubt, agreed
         self._rows = lessons.rows.take(lessons.batches(1, _JUDGED_ROWS, view.generator("judged rows"))[0])
         self.best: Candidate | None = None
         self.losses: dict[str, float] = {}  # The lowest of each strategy.
@@ -45,11 +47,12 @@ class Trials:
     def __call__(self, strategy: str, sent: Tensor) -> Trial:
         if (outcome := self.outcome(sent)) is None:
             return Trial(math.inf, True)
-        loss = self._sign * self._view.trainer.loss(self._view.model_after(outcome[0]), self._rows)
+        expected = self._doubt.discounted(outcome[0], sent, self._agreed)
+        loss = self._sign * self._view.trainer.loss(self._view.model_after(expected), self._rows)
         if math.isfinite(loss):
             self.losses[strategy] = min(loss, self.losses.get(strategy, loss))
             if self.best is None or loss < self.best.loss:
-                self.best = Candidate(loss, strategy, sent)
+                self.best = Candidate(loss, strategy, sent, outcome[0])
         return Trial(loss, outcome[1])
 
     def climb(self, strategy: str, candidate: Callable[[float], Tensor], scales: Sequence[float]) -> None:
