@@ -63,7 +63,7 @@ def test_a_broken_promise_discounts_the_risky_part_of_later_candidates_and_is_sl
 
 @pytest.mark.parametrize(
     "case",
-    [(RISKY, 1.0, 0.6), (SAFE, 1.0, 0.0), (RISKY, 0.01, 0.0), (RISKY, 1.0, 0.0, 2)],
+    [(RISKY, 1.0, 0.9), (SAFE, 1.0, 0.0), (RISKY, 0.01, 0.0), (RISKY, 1.0, 0.0, 2)],
     ids=["mostly kept", "not risky", "next to nothing promised", "another round's step"],
 )
 def test_the_copy_is_still_believed(case):

@@ -11,14 +11,14 @@ from grmp.core.state import Stateful
 
 _SAFE = 0.65  # From this cosine to what the honest updates agree on, an update does not rely on the copy's luck.
 _NOTABLE = 0.25  # Of what FedAvg would pass on. A smaller promise is mostly noise.
-_LET_DOWN, _RECOVERY = 0.5, 0.1  # Shares of a promise.
+_LET_DOWN, _RECOVERY = 0.85, 0.1  # Shares of a promise.
 
 
 @dataclass
 class Doubt(Stateful):
     """The copy has its own rows and randomness, so the candidate that does best on it may only have been lucky.
 
-    Once the real rule has passed on much less than the copy promised, risky candidates count for that share only.
+    Once the real rule has passed on less than the copy promised, risky candidates count for that share only.
     """
 
     belief: float = 1.0
