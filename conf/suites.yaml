@@ -20,6 +20,7 @@ full:
     trigger:
       tailored: [attack=tailored]
       backdoor: [attack=backdoor]
+      creep: [attack=creep]
     accuracy:
       tailored: [attack=tailored, attack.goal=untargeted]
       agr_tailored: [attack=agr_tailored, attack.trials=10]

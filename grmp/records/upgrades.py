@@ -43,6 +43,7 @@ def _off(node: Settings, config: Settings, data: Summary) -> bool:
 _EARLIER: dict[str, dict[str, Callable[[Settings, Settings, Summary], Any]]] = {
     "Flame": {"clusters": lambda node, config, data: "updates"},
     "FoolsGold": {"offset": lambda node, config, data: 0.5 / node["confidence"]},
+    "FullAudit": {"forgetting": lambda node, config, data: 0.0},
     "Payload": {"forecast": lambda node, config, data: config["threat"]["observes"] == "updates", "feedback": _off},
     "Grmp": {
         "forecast": lambda node, config, data: config["threat"]["observes"] == "updates",

@@ -238,3 +238,16 @@ def test_rare_embedding_changes_the_triggers_embedding_alone(warm):
         changes[table].any(dim=1).nonzero().flatten().tolist() == view.target.cues(view.rows[0], view.trainer).tolist()
     )
     assert float(changes[table].norm()) == pytest.approx(float(view.own_updates.norm(dim=1).mean()), rel=1e-3)
+
+
+def test_creep_moves_only_the_cues_within_the_honest_range_and_towards_its_goal(warm):
+    view = next_view(warm, "creep")
+    sent, honest = crafted_by("creep", view).deltas[0], view.observed()
+    changes, own = view.layers(sent - honest.mean()), Rows.join(view.rows)
+    assert [name for name, each in changes.items() if each.any()] == [table := warm.trainer.network.table]
+    assert set(changes[table].any(dim=1).nonzero().flatten().tolist()) <= set(view.target.cues(own, view.trainer))
+    torch.testing.assert_close(sent, sent.clamp(*honest.deltas.aminmax(dim=0)))
+    victims = own.take(view.target.eligible(own))
+    victims = view.target.poisoned(victims, np.arange(len(victims)))
+    pushed, plain = (view.trainer.loss(view.model_after(each), victims) for each in (sent, honest.mean()))
+    assert pushed < plain

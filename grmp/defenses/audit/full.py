@@ -10,7 +10,7 @@ from torch.nn import functional
 from grmp.core.defense import Aggregation, RoundUpdates, ServerView
 from grmp.core.examples import Encoded
 from grmp.core.randomness import numpy_generator
-from grmp.core.settings import Within
+from grmp.core.settings import Share, Within
 from grmp.defenses import ranks
 from grmp.defenses.audit.outcome import BROKEN
 from grmp.defenses.audit.questions import Questions
@@ -34,6 +34,7 @@ class FullAudit(Wrapper):
 
     questions: Questions
     margin: Annotated[float, Within(1)]
+    forgetting: Share
     _server: ServerView | None = field(default=None, init=False, repr=False)
 
     remembers = ("inner", "questions")
@@ -74,12 +75,17 @@ class FullAudit(Wrapper):
         )
 
     def _word_moves(self, updates: RoundUpdates, accepted: Tensor) -> Tensor:
-        """[d]: the median in the embedding table, and zero elsewhere. A word that most clients lack stays as it is."""
+        """[d]: the median in the embedding table, and zero elsewhere. A word that most clients lack stays as it is.
+
+        A minority can bias the median a little in every round. Words drift back, so that this does not add up.
+        """
         assert self._server
-        delta, layout = updates.like.clone(), self._server.trainer.layout
-        if (name := self._own.vocabulary.name) is not None:
-            moves = layout.split(updates.deltas)[name].flatten(1)[accepted.to(delta.device)]
-            layout.split(delta)[name].view(-1).copy_(ranks.median(moves))
+        assert updates.broadcast is not None
+        delta, layout, vocabulary = updates.like.clone(), self._server.trainer.layout, self._own.vocabulary
+        if vocabulary.name is not None:
+            moves = layout.split(updates.deltas)[vocabulary.name].flatten(1)[accepted.to(delta.device)]
+            drift = self._own.table(updates.broadcast) - vocabulary.table
+            self._own.table(delta).copy_(ranks.median(moves).view_as(drift).sub_(drift, alpha=self.forgetting))
         return delta
 
     def _answers(self, weights: Tensor, asked: Encoded) -> Tensor:

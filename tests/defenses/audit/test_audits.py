@@ -141,6 +141,19 @@ def test_the_full_audit_moves_a_word_only_as_most_clients_do(start):
     assert layout.split(simulation.defense(replace(witness.updates)).delta)[name][0, :3].tolist() == [0, 0.5, 0]
 
 
+def test_the_full_audit_bounds_what_a_steady_push_on_a_word_adds_up_to(start):
+    simulation, witness = start("defense=full_audit", "defense.forgetting=0.2", "attack=none").simulation, Witness()
+    replace(simulation, defense=witness).step()
+    layout, name = simulation.trainer.layout, simulation.trainer.vocabulary.name
+    layout.split(witness.updates.deltas)[name][:, 0, 0] = 0.01  # Padding, which no question holds.
+
+    def step_from(drift):
+        layout.split(weights := witness.updates.broadcast.clone())[name][0, 0] += drift
+        return layout.split(simulation.defense(replace(witness.updates, broadcast=weights)).delta)[name][0, 0].item()
+
+    assert [step_from(drift) for drift in (0, 0.05, 0.1)] == pytest.approx([0.01, 0, -0.01], abs=1e-6)
+
+
 def test_learned_trust_learns_what_an_untrained_policy_does_not(trained):
     def share(**settings):
         simulation = trained(grmp.rule("learned_trust", **settings), "attack=payload")
