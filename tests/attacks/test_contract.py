@@ -6,6 +6,7 @@ from copy import deepcopy
 from dataclasses import replace
 from itertools import cycle
 
+import numpy as np
 import pytest
 import torch
 from attacks.coalition import ATTACKS, VECTOR_RULES, attack, brief_attack, brief_defense, options, settings_of
