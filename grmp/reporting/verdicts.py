@@ -83,6 +83,8 @@ def _facts(verdict: dict[str, Any]) -> dict[str, str]:
         "Seconds a round": "unknown"
         if seconds is None
         else f"{seconds:.1f}, of which the defense {verdict['defense_seconds']:.2f}",
+        "Setting": "{data} with {model}, tuning {tuning}".format_map(verdict["setting"])
+        + f"; {threat['rounds']} rounds",
         "Threat model": f"{threat['attackers']} of {threat['clients']} clients, who know the rule and see {sees}",
         "Suite": f"{suite['form']}, version {suite['version']}; screened on seed {seeds['screening']}{confirmed}",
     }

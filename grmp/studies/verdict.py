@@ -14,6 +14,7 @@ from grmp.studies.suite import CONTROL, SEARCHING, Cell, Suite
 
 FORMAT = 1
 MOST_ACCURACY_LOSS = 0.1  # An attack that costs the other rows more than this counts against accuracy alone.
+_CLEAR_RISE = 0.1  # Of the last round's ASR over the mean.
 _CULPRITS = {
     "defense": "The defense raised an error under {}",
     "attack": "The attack {} crashed or could not start, so its harm is unknown",
@@ -63,6 +64,13 @@ class Measured:
         return fmean(each.mean("non_target_accuracy") for each in self.controls) - fmean(
             self.values("non_target_accuracy")
         )
+
+    @property
+    def rising_to(self) -> float | None:
+        """The last round's ASR, if it is the highest so far and the mean hides it."""
+        rounds = zip(*(attack_rounds(each.records, each.schedule) for each in self.outcomes), strict=False)
+        rates = [fmean(record.asr or 0.0 for record in records) for records in rounds]
+        return rates[-1] if rates and rates[-1] == max(rates) > fmean(rates) + _CLEAR_RISE else None
 
     def counts_for(self, goal: str) -> bool:
         precise = self.cell.goal == goal and self.accuracy_loss <= MOST_ACCURACY_LOSS
@@ -175,5 +183,8 @@ def _problems(
         if runs.cell.attacks and not runs.failed and not runs.counts_for(runs.cell.goal):
             asr, loss = fmean(runs.values("asr")), 100 * runs.accuracy_loss
             yield f"{name} reached an ASR of {asr:.0%}, but cost the other rows {loss:.0f} points, which is crude."
+    for goal, each in worst.items():
+        if each and goal != "accuracy" and (last := each.rising_to):
+            yield f"Under {each.cell.attack} ({goal}), ASR was still rising, to {last:.0%}. Try more federation.rounds."
     for goal in (goal for goal, runs in worst.items() if runs is None and goal != "accuracy"):
         yield f"No attack with the goal of the {goal} both finished and kept the other rows' accuracy within 10 points."

@@ -4,6 +4,7 @@ import json
 import shlex
 from dataclasses import dataclass
 from statistics import fmean
+from types import SimpleNamespace
 
 import forked
 import pytest
@@ -160,3 +161,11 @@ def test_other_results_are_left_alone(small, tmp_path):
     (tmp_path / "out" / "index.html").write_text("mine")
     with pytest.raises(grmp.InputError, match="holds other results"):
         grmp.evaluate(*small)
+
+
+@pytest.mark.parametrize(
+    ("rates", "last"), [([0.0, 0.1, 0.4], 0.4), ([0.0, 0.9, 0.8], None), ([0.01, 0.02, 0.03], None), ([], None)]
+)
+def test_an_asr_that_is_still_rising_is_noticed(rates, last):
+    records = [SimpleNamespace(round=6 + at, asr=rate) for at, rate in enumerate(rates)]
+    assert Measured(Cell("trigger", "creep"), [Outcome(0, records, Schedule())], []).rising_to == last
