@@ -6,7 +6,7 @@
 #   scripts/reproduce.sh foolsgold data.path=mnist.npz
 set -euo pipefail
 shopt -s extglob
-sets=(leaderboard paper paper_tiny elsewhere audits benchmark ablation tailored foolsgold bucketing slots scheduler privacy blind)
+sets=(leaderboard paper paper_tiny elsewhere audits slow benchmark ablation tailored foolsgold bucketing slots scheduler privacy blind)
 name=${1:?Name a set of results: ${sets[*]}.}
 shift
 root=$(dirname "$0")/..
@@ -33,9 +33,10 @@ figures() {
 }
 
 leaderboard() {
-  for rule in ${RULES:-median full_audit fltrust}; do
+  for rule in ${RULES:-median full_audit fltrust flame cosine}; do
+    [[ $rule == fltrust ]] && seed=15 || seed=14 # The attack was changed after FLTrust's run on seed 14.
     "$root/.venv/bin/grmp-evaluate" --quick --leaderboard results/leaderboard experiment=paper_tiny "${given[@]}" \
-      seed=14 "defense=$rule" "output_dir=$work/$rule"
+      "seed=$seed" "defense=$rule" "output_dir=$work/$rule"
   done
 }
 
@@ -98,6 +99,14 @@ audits() {
   seeds=3,4 # With seed 5 the attackers hold no target row, so an attack refuses to start.
   grid "${extreme[@]}" attack=grmp defense=cosine,dual_audit
   grid "${extreme[@]}" attack=adaptive defense=dual_audit
+}
+
+slow() {
+  seeds=15 # The audit's settings were chosen on seed 0, with another phrase.
+  common+=(defense=full_audit federation.rounds=45 federation.record_every=5 data.validation_size=0)
+  common+=('target.trigger=it seems almost everyone thinks so' target.source=null 'target.keywords=[]')
+  grid attack=creep,none
+  grid attack=creep defense.forgetting=0
 }
 
 benchmark() {
