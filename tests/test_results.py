@@ -18,9 +18,10 @@ from findings import IID, SKEWED
 
 from grmp.reporting.discovery import find_runs
 from grmp.reporting.leaderboard import leaderboard_table
+from grmp.runs.composing import compose
 
 ROOT = Path(__file__).parents[1]
-SMALL_SETS = ("blind", "bucketing", "elsewhere", "foolsgold", "privacy", "scheduler", "slots")
+SMALL_SETS = ("blind", "bucketing", "elsewhere", "foolsgold", "privacy", "scheduler", "slots", "slow")
 WORLD = (
     ", target.source=World, target.destination=Sci/Tech, "
     'target.keywords=["iraq", "president", "minister", "government", "election"]'
@@ -57,10 +58,23 @@ def test_the_manual_holds_the_table_of_grmp_in_other_settings():
 def test_the_manual_quotes_the_leaderboard():
     verdicts, readme = json.loads(text("results/leaderboard/leaderboard.json")), text("README.md")
     assert leaderboard_table(verdicts).markdown() in text("docs/evaluation.md")
-    for each in verdicts:
-        assert each["commit"]
-        assert each["suite"]["version"] == yaml.safe_load(text("conf/suites.yaml"))["version"]
+    assert all(each["commit"] for each in verdicts)
+    named = {each["defense"]: each for each in verdicts}
+    for each in (named[name] for name in ("median", "fltrust", "full_audit")):
         assert f"{each['worst_asr']:.0%} on keywords and {each['worst_trigger_asr']:.0%} with a trigger" in readme
+    own = named["full_audit"]
+    assert own["suite"]["version"] == yaml.safe_load(text("conf/suites.yaml"))["version"]
+    assert own["defense_settings"] == compose(["defense=full_audit"])["defense"]
+    assert f"{own['clean_accuracy']:.1%} against FedAvg's {own['fedavg_accuracy']:.1%}" in text("docs/audits.md")
+    assert all(own["goals"][goal]["asr"] - own["goals"][goal]["control_asr"] < 0.01 for goal in ("keywords", "trigger"))
+
+
+def test_the_manual_quotes_the_slow_attack():
+    runs = find_runs([ROOT / "results" / "slow"]).values()
+    assert len(runs) == 3
+    for run in runs:
+        attack, forgetting, last = run.config["names"]["attack"], run.config["defense"]["forgetting"], run.records[-1]
+        assert f"| `{attack}` | {forgetting} | {last.asr:.1%} | {last.accuracy:.1%} |" in text("docs/audits.md")
 
 
 @pytest.mark.parametrize("context", [IID, SKEWED, IID + WORLD, SKEWED + WORLD])
