@@ -20,7 +20,7 @@ REVISIONS = dict.fromkeys(
     Adaptive Alie Backdoor FangKrum FangTrimmedMean FeatureNoise Gaussian Grmp InnerProduct LabelFlip Manifold Mimic
     MinMax MinSum ModelReplacement Neurotoxin Payload Search SignFlip Solver Tailored
     AgrTailored ConstrainAndScale DistributedBackdoor LayerPoisoning OptimalAlie OptimalInnerProduct PoisonedFL
-    RareEmbedding
+    Creep RareEmbedding
     Bucketing Bulyan CenteredClip ClientPrivacy CosineFilter DnC DualAudit FLTrust FedAvg Flame FoolsGold
     GeometricMedian Krum Median MultiKrum MultiMetric NearestNeighbourMixing NormClip OutcomeCheck Reputation
     RobustLearningRate SemanticAudit StructuralAudit Threshold TrimmedMean
