@@ -32,11 +32,16 @@ class Creep(Attack):
         if not len(chosen):  # Those who hold victims are absent this round.
             return view.own_updates
         victims, mean = view.target.poisoned(own.take(chosen), np.arange(len(chosen))), observed.mean()
-        slope, (low, high) = view.trainer.gradient(view.model_after(mean), victims), observed.deltas.aminmax(dim=0)
-        edge = high.where(slope < 0, low.where(slope > 0, mean))
+        slope = view.trainer.gradient(view.model_after(mean), victims)
         table = view.trainer.vocabulary.name if view.trainer.vocabulary else None
         if table is None or not len(cues := view.target.cues(own, view.trainer)):
-            return edge
+            return _harmful_end(observed.deltas, mean, slope)
         sent = mean.clone()
-        view.layers(sent)[table][cues] = view.layers(edge)[table][cues]
+        of_cues = (view.layers(each)[table][..., cues, :] for each in (observed.deltas, mean, slope))
+        view.layers(sent)[table][cues] = _harmful_end(*of_cues)
         return sent
+
+
+def _harmful_end(honest: Tensor, mean: Tensor, slope: Tensor) -> Tensor:
+    low, high = honest.aminmax(dim=0)
+    return high.where(slope < 0, low.where(slope > 0, mean))

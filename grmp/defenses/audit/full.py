@@ -75,7 +75,7 @@ class FullAudit(Wrapper):
         )
 
     def _word_moves(self, updates: RoundUpdates, accepted: Tensor) -> Tensor:
-        """[d]: the median in the embedding table, and zero elsewhere. A word that most clients lack stays as it is.
+        """[d]: the median in the embedding table, and zero elsewhere. A word that most clients lack gets no move.
 
         A minority can bias the median a little in every round. Words drift back, so that this does not add up.
         """
