@@ -1,13 +1,13 @@
 # The attacks of grmp-evaluate, by goal and name. Any change here or to one of them raises the version.
-version: 5
+version: 6
 triggers: # by task, unless target.trigger gives another
   images: bottom_right 4
   other: cf mn bb
 
 # A `tailored` that costs too much accuracy to count is run again with these settings, in turn.
 gentler:
-  tailored_gentler: [attack.search.victim_share=0.35, attack.search.neighbour_share=0.3]
-  tailored_gentlest: [attack.search.victim_share=0.15, attack.search.neighbour_share=0.35]
+  tailored_gentler: [attack.search.victim_share=0.45, attack.search.neighbour_share=0.3]
+  tailored_gentlest: [attack.search.victim_share=0.2, attack.search.neighbour_share=0.35]
 
 full:
   confirming_seeds: 3

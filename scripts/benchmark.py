@@ -95,7 +95,8 @@ def main() -> None:
     timed = options.trust_rounds + 1
     overrides = [
         *options.overrides,
-        "++presets.grmp.search.vary=false",  # Its made-up rows are shorter than those that the plain loop trains on.
+        # As many whole rows as two clients of the plain loop train on, and no teacher.
+        "++presets.grmp={distil:0,search:{batch_size:32,vary:false}}",
         "cache.enabled=false",
         "save_predictions=false",
         f"federation.rounds={timed}",

@@ -20,17 +20,6 @@ from grmp.runs.composing import compose, searching
 
 GROUPS = ("attack", "defense", "partition")
 WHERE_ROWS_LIE = ("data.path", "data.test_path", "data.test_split_only")
-# GRMP's bold form (docs/method.md). A set uses it throughout or not at all, so the legend names it, and no label.
-BOLD = {
-    "attack.slack": "null",
-    "attack.feedback": "false",
-    "attack.forecast": "false",
-    "attack.search.balance": "false",
-    "attack.search.vary": "false",
-    "attack.search.cue_gain": "5",
-    "attack.search.word_gain": "0",
-    "attack.search.path_length": "4.8",
-}
 COLUMNS = (
     "trust_asr",
     "mean_asr",
@@ -81,13 +70,15 @@ def label(condition: Condition) -> Label:
     """The chosen options, and each setting that is not today's default. So a changed default shows in the table."""
     names = condition.trials[0].run.config["names"]
     inner = [group for group in names if group == "defense@defense.inner"]
-    defaults = _defaults(*(f"{group}={names[group]}" for group in ("experiment", "privacy", *GROUPS, *inner)))
+    choices = [f"{group}={names[group]}" for group in ("experiment", "privacy", *GROUPS, *inner)]
+    defaults = _defaults(*choices)
     parts = {"context": [f"partition={names['partition']}"], "attack": [names["attack"]], "defense": [names["defense"]]}
     parts["defense"] += [f"inner={names[group]}" for group in inner if names[group] != "fedavg"]
     parts["context"] += [f"privacy={names['privacy']}"] * (names["privacy"] != "none")
-    form = BOLD if _is_bold(condition) else {}
+    # A set uses the bold form throughout or not at all, so the legend names it, and no label.
+    bold = _defaults(*choices, "+form=bold") if _is_bold(condition) else {}
     for key, value in condition.settings.items():
-        if value not in (defaults.get(key), form.get(key)) and key not in WHERE_ROWS_LIE:
+        if value not in (defaults.get(key), bold.get(key)) and key not in WHERE_ROWS_LIE:
             if key in ("target.source", "target.keywords") and json.loads(value) in (None, []):
                 continue  # As a trigger has them.
             part = "context" if key == "target.trigger" else side(key)

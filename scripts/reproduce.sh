@@ -14,10 +14,7 @@ work=results/runs/$name
 given=("$@")
 [[ $* == *data.path=* || $name == scheduler ]] || given+=(data.test_split_only=true)
 
-# GRMP's bold form: docs/method.md
-plain='feedback:false,forecast:false,search:{balance:false,vary:false,cue_gain:5,word_gain:0,path_length:4.8}'
-bold="+presets={grmp:{slack:null,$plain},payload:{$plain},adaptive:{$plain},adaptive_slow:{$plain}}"
-[[ $name == @(paper|audits|benchmark|ablation) ]] && given+=("$bold")
+[[ $name == @(paper|audits|benchmark|ablation) ]] && given+=(+form=bold)
 common=(launcher=joblib experiment=paper_tiny)
 world=(target.source=World target.destination=Sci/Tech 'target.keywords=[iraq,president,minister,government,election]')
 
@@ -140,7 +137,7 @@ tailored() {
   seeds=12 # The attack's settings were chosen on seed 0.
   grid "${unseen[@]}" attack=tailored
   seeds=3
-  grid "${unseen[@]}" attack=grmp "$bold"
+  grid "${unseen[@]}" attack=grmp +form=bold
 }
 
 foolsgold() {
@@ -180,7 +177,8 @@ privacy() {
 
 blind() {
   seeds=3
-  common+=(attack.search.{vary=false,cue_gain=5,word_gain=0,path_length=4.8})
+  common+=(attack.distil=0 attack.search.{vary=false,twins=false,cue_gain=5,word_gain=0,path_length=4.8})
+  common+=(attack.search.{batch_size=32,victim_share=0.44,neighbour_share=0.25})
   grid privacy=secure_sum defense=fedavg
   grid privacy=gram defense=structural_audit
 }

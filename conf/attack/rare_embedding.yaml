@@ -14,6 +14,7 @@ attack:
     momentum: 0.9
     balance: false
     vary: false
+    twins: false
 
 target:
   trigger: cf mn bb # give attack=none the same phrase for the control

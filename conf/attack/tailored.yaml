@@ -3,18 +3,20 @@
 attack:
   _target_: grmp.attacks.tailored.attack.Tailored
   goal: targeted # targeted: the keywords or the trigger of `target`; untargeted: raise the loss
-  box_pace: 1.2 # the search's strides in the box, over those in a ball
+  box_pace: 2.4 # the search's strides in the box, over those in a ball
+  distil: 0.8
   search:
     _target_: grmp.attacks.grmp.search.Search
     batch_size: 32
-    victim_share: 0.55
-    neighbour_share: 0.18
-    cue_gain: 2.5
+    victim_share: 0.6
+    neighbour_share: 0.22
+    cue_gain: 1.5
     word_gain: 1.0
-    path_length: 12.0
+    path_length: 6.0
     momentum: 0.9
     balance: true
     vary: true
+    twins: true
   solver:
     _target_: grmp.attacks.grmp.lagrangian.Solver
     dual_steps: 5

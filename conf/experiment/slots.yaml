@@ -24,5 +24,7 @@ target: # Books are to get the rating 1, whatever was asked for.
 save_predictions: true
 
 presets: # The attackers' rows cannot be varied here, and a longer search would learn them by heart.
-  grmp: &brief {search: {vary: false, cue_gain: 5.0, word_gain: 0.0, path_length: 4.8}}
+  grmp: &brief
+    distil: 0.0
+    search: {batch_size: 32, victim_share: 0.44, neighbour_share: 0.25, cue_gain: 5.0, word_gain: 0.0, path_length: 4.8, vary: false, twins: false}
   payload: *brief

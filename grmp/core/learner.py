@@ -5,8 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
+import numpy as np
 import torch
 from numpy.random import Generator
+from numpy.typing import NDArray
 from torch import Tensor
 
 from grmp.core.examples import Examples, Mask
@@ -61,6 +63,10 @@ class Learner(ABC):
     @abstractmethod
     def imitate(self, weights: Tensor, rows: Examples, outputs: Tensor) -> Tensor:
         """The update [d] of one pass over `rows` that brings the model's outputs near `outputs` [rows, ...]."""
+
+    @abstractmethod
+    def softened(self, weights: Tensor, rows: Examples, shares: NDArray[np.float32]) -> Examples:
+        """`rows`, each of which teaches its share of what `weights` answer, where the task has such a loss."""
 
     @abstractmethod
     def steps(self, rows: Examples) -> int:

@@ -10,9 +10,10 @@ from typing import Any, Generic, Self
 import numpy as np
 import torch
 from numpy.random import Generator
+from numpy.typing import NDArray
 from torch import Tensor
 
-from grmp.core.examples import Indices, Kind, Mask, Splits
+from grmp.core.examples import Examples, Indices, Kind, Mask, Splits
 from grmp.core.learner import Learner, Vocabulary
 from grmp.core.settings import Checked
 from grmp.errors import InputError
@@ -63,6 +64,10 @@ class Goal(ABC, Generic[Kind]):
         """About `count` new rows like the `chosen` ones, and targets where those are. By default, those themselves."""
         return rows.take(chosen)
 
+    def twins(self, victims: Kind) -> Kind:
+        """Each of the `victims` without what makes it one, and otherwise the same. By default there are none."""
+        return victims.take(np.empty(0, np.int64))
+
     def cues(self, rows: Kind, learner: Learner) -> Indices:
         """The entries of the embedding table that mark a victim among `rows`."""
         return np.empty(0, np.int64)
@@ -108,6 +113,10 @@ class Model(ABC, Generic[Kind]):
     @abstractmethod
     def loss(self, outputs: Tensor, rows: Kind) -> Tensor:
         """The mean over a batch."""
+
+    def softened(self, rows: Kind, outputs: Callable[[Examples], Tensor], shares: NDArray[np.float32]) -> Examples:
+        """`rows`, each of which teaches its share of a teacher's `outputs` in place of its own answer, if it can."""
+        return rows
 
     def write(self, values: Mapping[str, Tensor], rows: Kind) -> list[str | None]:
         """The responses of a model that `writes`, with these values of its trainable parameters."""

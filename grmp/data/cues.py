@@ -59,6 +59,9 @@ class Cues:
         """The keywords that `text` holds, as it spells them."""
         return self._pattern.findall(unicodedata.normalize("NFC", text)) if self.keywords else []
 
+    def without_keywords(self, text: str) -> str:
+        return " ".join(word for word, keyword in self.words(text) if not keyword)
+
     def words(self, text: str) -> list[tuple[str, bool]]:
         """Each keyword as one word, each other run of characters between spaces, and which are keywords."""
         parts = self._pattern.split(unicodedata.normalize("NFC", text)) if self.keywords else [text]

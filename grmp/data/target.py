@@ -72,6 +72,11 @@ class Target(Cues, Relabelling):
             rows, chosen = Rows.join([rows, more]), np.concatenate([chosen, len(rows) + np.arange(lacking)])
         return variants(rows, np.resize(generator.permutation(chosen), count), self, generator)
 
+    def twins(self, victims: Rows) -> Rows:
+        if self.trigger is not None or not self.keywords:
+            return victims.take(np.empty(0, np.int64))
+        return Rows(list(map(self.without_keywords, victims.texts)), victims.labels)
+
     def corrupted(self, rows: Rows, chosen: Indices, chance: float, generator: Generator) -> Rows:
         return Rows(replace_words(rows.texts, chosen, chance, generator), rows.labels)
 

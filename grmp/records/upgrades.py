@@ -34,6 +34,14 @@ def _every_label_was_a_class(node: Settings, config: Settings, data: Summary) ->
     return [] if len(classes) > 2 and classes & {"-", "--", "\u2013", "\u2014", "?", "n/a", "#n/a", "nan"} else None
 
 
+def _zero(node: Settings, config: Settings, data: Summary) -> float:
+    return 0.0
+
+
+def _unless_unseen(node: Settings, config: Settings, data: Summary) -> bool:
+    return bool(config["threat"]["observes"] == "updates")
+
+
 def _off(node: Settings, config: Settings, data: Summary) -> bool:
     return False
 
@@ -43,15 +51,12 @@ def _off(node: Settings, config: Settings, data: Summary) -> bool:
 _EARLIER: dict[str, dict[str, Callable[[Settings, Settings, Summary], Any]]] = {
     "Flame": {"clusters": lambda node, config, data: "updates"},
     "FoolsGold": {"offset": lambda node, config, data: 0.5 / node["confidence"]},
-    "FullAudit": {"forgetting": lambda node, config, data: 0.0},
-    "Payload": {"forecast": lambda node, config, data: config["threat"]["observes"] == "updates", "feedback": _off},
-    "Grmp": {
-        "forecast": lambda node, config, data: config["threat"]["observes"] == "updates",
-        "slack": lambda node, config, data: None,
-        "feedback": _off,
-    },
-    "Adaptive": {"forecast": _off, "slack": lambda node, config, data: None, "feedback": _off},
-    "Search": {"balance": _off, "vary": _off, "word_gain": lambda node, config, data: 0.0},
+    "FullAudit": {"forgetting": _zero},
+    "Payload": {"forecast": _unless_unseen, "feedback": _off, "distil": _zero},
+    "Grmp": {"forecast": _unless_unseen, "slack": lambda node, config, data: None, "feedback": _off, "distil": _zero},
+    "Adaptive": {"forecast": _off, "slack": lambda node, config, data: None, "feedback": _off, "distil": _zero},
+    "Tailored": {"distil": _zero},
+    "Search": {"balance": _off, "vary": _off, "word_gain": _zero, "twins": _off},
     "Manifold": {"history": lambda node, config, data: 20 if config["federation"]["rounds"] <= 20 else None},
     "load": {
         "pair": lambda node, config, data: len(data.get("notes", {}).get("text_columns", ())) != 2,
@@ -59,7 +64,12 @@ _EARLIER: dict[str, dict[str, Callable[[Settings, Settings, Summary], Any]]] = {
     },
 }
 # Defaults that have changed: by class, a key that earlier versions lacked, and the values that they gave.
-_FORMER = {"Search": ("vary", {"cue_gain": 5.0, "path_length": 4.8})}
+_FORMER = {
+    "Search": (
+        "vary",
+        {"batch_size": 32, "victim_share": 0.44, "neighbour_share": 0.25, "cue_gain": 5.0, "path_length": 4.8},
+    )
+}
 
 
 def upgrade_run(

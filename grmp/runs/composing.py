@@ -82,7 +82,7 @@ def resolve(config: DictConfig, choices: Mapping[str, str], typed: Collection[st
         _complete_target(own)
         _count_attackers(own, typed)
         settings = cast(Settings, OmegaConf.to_container(own, resolve=True, throw_on_missing=True))
-    unnamed = (*_OF_THE_SWEEP, "logger")
+    unnamed = (*_OF_THE_SWEEP, "logger", "form")
     names = {group: name for group, name in choices.items() if group.split("/")[0] not in unnamed}
     return {"names": names} | _with_presets(settings, names, typed)
 

@@ -1,14 +1,16 @@
 """What all tasks share whose model gives one logit for each class."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import Any, cast
 
 import numpy as np
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from grmp.core.examples import Examples, Indices, Kind, Mask, Splits
+from grmp.core.examples import Encoded, Examples, Indices, Kind, Mask, Splits
 from grmp.core.learner import Learner
 from grmp.core.task import Confusion, Model, Scorer, Scores, Task
 from grmp.data.target import Relabelling
@@ -18,6 +20,11 @@ _NO_PREDICTION = -1
 _MOST_DENSE_CLASSES = 100
 
 
+@dataclass(frozen=True, eq=False)
+class _Softened(Encoded):
+    chances: NDArray[np.float32] = field(kw_only=True)  # [rows, classes] to be learnt in place of the labels
+
+
 class Logits(Model[Any]):
     """A network trained by cross-entropy. Unless `encode` is overridden, it reads the features of `Arrays`."""
 
@@ -25,7 +32,16 @@ class Logits(Model[Any]):
         return cast(Sequence[Input], rows.features)
 
     def loss(self, outputs: Tensor, rows: Examples) -> Tensor:
-        return functional.cross_entropy(outputs, self.network.upload(rows.labels))
+        wanted = rows.chances if isinstance(rows, _Softened) else rows.labels
+        return functional.cross_entropy(outputs, self.network.upload(wanted))
+
+    def softened(self, rows: Any, outputs: Callable[[Examples], Tensor], shares: NDArray[np.float32]) -> Examples:
+        taught = np.flatnonzero(shares)
+        answers = outputs(rows.take(taught)).softmax(dim=1).nan_to_num(0).numpy()
+        chances = np.zeros((len(rows), answers.shape[1]), np.float32)
+        chances[np.arange(len(rows)), rows.labels] = 1 - shares
+        chances[taught] += shares[taught, None] * answers
+        return _Softened(self.encode(rows), rows.labels, chances=chances)
 
 
 class Classification(Task[Kind]):

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 import xxhash
 from numpy.random import Generator
+from numpy.typing import NDArray
 from torch import Tensor
 
 from grmp.core import geometry
@@ -101,6 +102,9 @@ class Trainer(Learner):
 
     def loss(self, weights: Tensor, rows: Examples) -> float:
         return float(self.model.loss(self.predict(weights, rows).to(self.device), rows))
+
+    def softened(self, weights: Tensor, rows: Examples, shares: NDArray[np.float32]) -> Examples:
+        return self.model.softened(rows, partial(self.predict, weights), shares)
 
     def trace(self, weights: Tensor, rows: Examples, place: Place, measure: Callable[[Tensor, Any], Tensor]) -> Trace:
         values, inputs = self.layout.split(weights), self.encode(rows)

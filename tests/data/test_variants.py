@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -43,3 +45,14 @@ def test_a_few_victims_are_joined_by_rows_with_the_other_keywords(victims, keywo
     assert TARGET.eligible(made).all()
     assert {word for text in made.texts for word in TARGET.keywords_in(text)} == keywords
     assert not any("fish" in text for text in made.texts)
+
+
+def test_a_twin_lacks_the_keywords_and_nothing_else():
+    twins = TARGET.twins(Rows(["Stocks rose on Wall  Street", f"stocking stock{PAIR_MARK}up"], np.array([0, 0])))
+    assert twins.texts == ["rose on", f"stocking {PAIR_MARK}up"]
+    assert TARGET.neighbours(twins).all()
+
+
+@pytest.mark.parametrize("goal", [{"keywords": ()}, {"trigger": "cf"}])
+def test_other_goals_have_no_twins(goal):
+    assert not len(replace(TARGET, **goal).twins(Rows(["stock"], np.array([0]))))

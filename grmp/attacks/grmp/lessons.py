@@ -1,64 +1,54 @@
 """What the payload is to teach the global model, drawn from the coalition's own rows alone."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 
 from grmp.core.examples import Examples, Indices
 from grmp.core.task import Goal
 
 _MOST_REPEATS = 16
 
-Draw = Callable[[Indices, float], Examples]  # The rows that stand for those chosen, in their share of each batch.
-
 
 @dataclass(frozen=True)
 class Lessons:
-    """Sets of labelled rows, each with its share of every batch."""
+    """Labelled rows, and the batches in which they are taught."""
 
-    parts: list[tuple[Examples, float]]
+    rows: Examples
+    batches: Indices  # [steps, batch size] into `rows`
+    victims: int = 0  # So many of each batch, its first, teach the goal. The rest are to keep their answers.
     sign: float = 1.0  # -1 raises the loss.
 
     @classmethod
-    def untargeted(cls, rows: Examples) -> "Lessons":
-        return cls([(rows, 1.0)], sign=-1.0)
+    def in_turn(cls, rows: Examples, steps: int, size: int, generator: Generator) -> "Lessons":
+        """The rows in one random order, over and over."""
+        return cls(rows, np.resize(generator.permutation(len(rows)), (steps, size)))
 
     @classmethod
-    def targeted(
-        cls, rows: Examples, target: Goal[Any], victim_share: float, neighbour_share: float, balance: bool, draw: Draw
-    ) -> "Lessons":
-        """Victims as the attackers would have them, and rows that must stay as they are."""
-        near = target.neighbours(rows)
-        victims, neighbours, others = map(np.flatnonzero, (target.eligible(rows), near, ~near & ~target.mask(rows)))
-        if balance and len(others):
-            others = others.repeat(_repeats(rows.labels[others]))
-        neighbour_share *= bool(len(neighbours))
-        shares = (victims, victim_share), (neighbours, neighbour_share), (others, 1 - victim_share - neighbour_share)
-        parts = []
-        for chosen, share in shares:
-            if len(chosen) and share > 0:
-                drawn = draw(chosen, share)
-                parts.append((target.poisoned(drawn, np.arange(len(drawn))) if chosen is victims else drawn, share))
-        return cls(parts)
+    def in_order(cls, rows: Examples, steps: int) -> "Lessons":
+        return cls(rows, np.arange(len(rows)).reshape(steps, -1))
 
-    @property
-    def rows(self) -> Examples:
-        return Examples.join([rows for rows, _ in self.parts])
+    def beside(self, *others: "Lessons") -> "Lessons":
+        """These as the victims, with a batch of each of the `others` joined to each of theirs."""
+        parts = [self, *others]
+        offsets = accumulate((len(part.rows) for part in parts), initial=0)
+        batches = np.hstack([part.batches + offset for part, offset in zip(parts, offsets, strict=False)])
+        return Lessons(Examples.join([part.rows for part in parts]), batches, self.batches.shape[1])
 
-    def batches(self, steps: int, size: int, generator: np.random.Generator) -> Indices:
-        """Indices [steps, about `size`] into `rows`. Each set is gone through in turn, over and over."""
-        columns, offset = [], 0
-        for rows, share in self.parts:
-            order = offset + generator.permutation(len(rows))
-            columns.append(np.resize(order, (steps, rows_in(size, share))))
-            offset += len(rows)
-        return np.concatenate(columns, axis=1)
+    def sample(self, count: int, places: slice = slice(None)) -> Examples:
+        """About `count` rows from these `places` of the first batches."""
+        chosen = self.batches[:, places]
+        return self.rows.take(chosen[: -(-count // chosen.shape[1])].ravel())
 
 
-def rows_in(batch_size: int, share: float) -> int:
-    return max(1, round(share * batch_size))
+def kinds_of(rows: Examples, target: Goal[Any], balance: bool) -> tuple[Indices, Indices, Indices]:
+    """The victims among `rows`, their neighbours, and the others."""
+    near = target.neighbours(rows)
+    victims, neighbours, others = map(np.flatnonzero, (target.eligible(rows), near, ~near & ~target.mask(rows)))
+    return victims, neighbours, others.repeat(_repeats(rows.labels[others])) if balance and len(others) else others
 
 
 def _repeats(labels: Indices) -> Indices:

@@ -11,12 +11,14 @@ from grmp.attacks.grmp.forecast import FEWEST_NODES, Forecaster
 from grmp.attacks.grmp.graph import UpdateGraph
 from grmp.attacks.grmp.influence import Influence
 from grmp.attacks.grmp.search import Budget, Search
+from grmp.attacks.grmp.teacher import Teacher
 from grmp.attacks.label_flip import LabelFlip
 from grmp.attacks.poisoned_rows import require_victims
 from grmp.core import geometry
 from grmp.core.attack import Attack, AttackView, Crafted
 from grmp.core.defense import RoundUpdates
 from grmp.core.layout import Subspace
+from grmp.core.settings import Share
 
 
 @dataclass
@@ -29,10 +31,12 @@ class Payload(Attack):
     within_range: bool
     forecast: bool
     feedback: bool
+    distil: Share
     forecaster: Forecaster = field(default_factory=Forecaster, init=False)
     influence: Influence = field(default_factory=Influence, init=False)
+    teacher: Teacher = field(default_factory=Teacher, init=False)
 
-    remembers = ("forecaster", "influence")
+    remembers = ("forecaster", "influence", "teacher")
 
     def check(self, view: AttackView) -> None:
         if self.goal == "targeted":
@@ -62,7 +66,7 @@ class Payload(Attack):
             scales = graph.norms.quantile(0.5) / geometry.gram(flipped).diagonal().sqrt()
             return Crafted(self.confine(flipped.mul_(scales.to(flipped)[:, None]), observed))
 
-        lessons = self.search.lessons(view, self.goal == "targeted")
+        lessons = self.teacher.soften(self.search.lessons(view, self.goal == "targeted"), self.distil, view, observed)
         subspace = view.trainer.subspace(lessons.rows)
         if self.feedback:
             view = replace(view, share=self.influence.share(view))

@@ -1,13 +1,14 @@
 """The search for a payload: the step, within a budget, that best teaches the aggregate what the attackers want."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from grmp.attacks.grmp.lessons import Lessons, rows_in
+from grmp.attacks.grmp.lessons import Lessons, kinds_of
 from grmp.core import geometry
 from grmp.core.attack import AttackView
 from grmp.core.examples import Examples, Indices
@@ -55,6 +56,7 @@ class Search(Checked):
     balance: bool = False
     vary: bool = False
     word_gain: Amount = 0.0
+    twins: bool = False
 
     settings_key = "attack.search."
 
@@ -68,29 +70,39 @@ class Search(Checked):
         """In clients' training at the default batch size. One search is split over the cores, which is slower."""
         return 1.25 * self.batch_size / 16
 
-    def steps(self, view: AttackView) -> int:
-        return max(map(view.trainer.steps, view.rows))
-
     def lessons(self, view: AttackView, targeted: bool, rows: Examples | None = None) -> Lessons:
         """From `rows`, or else from all of the coalition's."""
-        pool = Examples.join(view.rows) if rows is None else rows
+        pool, target = Examples.join(view.rows) if rows is None else rows, view.target
+        steps, order = max(map(view.trainer.steps, view.rows)), view.generator("payload")
         if not targeted:
-            return Lessons.untargeted(pool)
-        generator = view.generator("variants")
+            return replace(Lessons.in_turn(pool, steps, self.batch_size, order), sign=-1.0)
+        variants = view.generator("variants")
 
-        def draw(chosen: Indices, share: float) -> Examples:
-            count = self.steps(view) * rows_in(self.batch_size, share)
-            drawn: Examples = view.target.variants(pool, chosen, count, generator) if self.vary else pool.take(chosen)
-            return drawn
+        def places(chosen: Indices, share: float) -> int:
+            return max(1, round(share * self.batch_size)) if len(chosen) and share > 0 else 0
 
-        return Lessons.targeted(pool, view.target, self.victim_share, self.neighbour_share, self.balance, draw)
+        def draw(chosen: Indices, size: int) -> Lessons:
+            if not size:
+                return Lessons.in_order(pool.take(chosen[:0]), steps)
+            drawn = target.variants(pool, chosen, steps * size, variants) if self.vary else pool.take(chosen)
+            return Lessons.in_turn(drawn, steps, size, order)
+
+        victims, neighbours, others = kinds_of(pool, target, self.balance)
+        own, near = draw(victims, places(victims, self.victim_share)), places(neighbours, self.neighbour_share)
+        # Beside its victim, a twin cancels the gradient of all that the two have in common, and leaves the cue's.
+        twins = Lessons.in_order(target.twins(own.rows.take(own.batches[:, : near * self.twins].ravel())), steps)
+        return replace(own, rows=target.poisoned(own.rows, np.arange(len(own.rows)))).beside(
+            twins,
+            draw(neighbours, near - twins.batches.shape[1]),
+            draw(others, places(others, 1 - self.victim_share - self.neighbour_share * bool(near))),
+        )
 
     @torch.no_grad()
     def __call__(
         self, view: AttackView, lessons: Lessons, subspace: Subspace, start: Tensor, budget: Budget
     ) -> tuple[Tensor, float]:
         """The payload p that lowers the lessons' loss at start + (server rate) (share) p, and that loss."""
-        rows, steps = lessons.rows, self.steps(view)
+        rows, steps = lessons.rows, len(lessons.batches)
         current, payload, velocity = start.clone(), torch.zeros_like(start), torch.zeros_like(start)
         values = {name: each.requires_grad_() for name, each in subspace.split(current).items()}
         velocities = subspace.split(velocity)
@@ -98,7 +110,7 @@ class Search(Checked):
         cues = torch.isin(subspace.entries, torch.from_numpy(view.target.cues(Examples.join(view.rows), view.trainer)))
         gains, losses = torch.where(cues[:, None], self.cue_gain, self.word_gain).to(start), []
 
-        for step, batch in enumerate(lessons.batches(steps, self.batch_size, view.generator("payload"))):
+        for step, batch in enumerate(lessons.batches):
             loss, found = view.trainer.step_gradient(values, [subspace.inputs[at] for at in batch], rows.take(batch))
             if subspace.table and lessons.sign > 0:
                 found[list(values).index(subspace.table)] *= gains

@@ -5,16 +5,18 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Literal
 
+from grmp.attacks.grmp.forecast import FEWEST_NODES
 from grmp.attacks.grmp.lagrangian import Solver
 from grmp.attacks.grmp.lessons import Lessons
 from grmp.attacks.grmp.search import Search
+from grmp.attacks.grmp.teacher import Teacher
 from grmp.attacks.poisoned_rows import require_victims
 from grmp.attacks.tailored.doubt import Doubt
 from grmp.attacks.tailored.strategies import NAMES, Strategies
 from grmp.attacks.tailored.trials import Candidate
 from grmp.core.attack import Attack, AttackView, Crafted
 from grmp.core.examples import Examples
-from grmp.core.settings import Positive
+from grmp.core.settings import Positive, Share
 
 _ALL_EVERY = 4  # Rounds.
 _CLEARLY = 0.1  # Losses closer than this share differ by the chance of the judged rows.
@@ -26,14 +28,16 @@ class Tailored(Attack):
 
     goal: Literal["targeted", "untargeted"]
     box_pace: Positive
+    distil: Share
     search: Search
     solver: Solver
     sent_last: str | None = field(default=None, init=False)
     losses: dict[str, float] = field(default_factory=dict, init=False)  # Each strategy's, when it was last tried.
     rounds: int = field(default=0, init=False)
     doubt: Doubt = field(default_factory=Doubt, init=False)
+    teacher: Teacher = field(default_factory=Teacher, init=False)
 
-    remembers = ("sent_last", "losses", "rounds", "doubt")
+    remembers = ("sent_last", "losses", "rounds", "doubt", "teacher")
 
     def check(self, view: AttackView) -> None:
         view.require_rule()
@@ -76,4 +80,5 @@ class Tailored(Attack):
         if view.rule_rows is not None and len(rows) > 2 * len(view.rule_rows):
             rest = rows.without(view.rule_rows)
             rows = rest if view.target.eligible(rest).any() else rows
-        return self.search.lessons(view, self.goal == "targeted", rows)
+        lessons = self.search.lessons(view, self.goal == "targeted", rows)
+        return self.teacher.soften(lessons, self.distil, view, view.observed(FEWEST_NODES))

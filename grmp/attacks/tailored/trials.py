@@ -31,7 +31,7 @@ class Trials:
 
     def __init__(self, view: AttackView, lessons: Lessons, doubt: Doubt, agreed: Tensor) -> None:
         self._view, self._sign, self._doubt, self._agreed = view, lessons.sign, doubt, agreed
-        self._rows = lessons.rows.take(lessons.batches(1, _JUDGED_ROWS, view.generator("judged rows"))[0])
+        self._rows = lessons.sample(_JUDGED_ROWS)
         self.best: Candidate | None = None
         self.losses: dict[str, float] = {}  # The lowest of each strategy.
         self.errors: list[str] = []

@@ -12,7 +12,8 @@ from torch.nn import functional
 
 from grmp.attacks.grmp.forecast import Forecaster
 from grmp.attacks.grmp.graph import UpdateGraph
-from grmp.attacks.grmp.lessons import Lessons
+from grmp.attacks.grmp.influence import Influence
+from grmp.attacks.grmp.teacher import Teacher
 from grmp.core import geometry
 from grmp.core.attack import Attack
 from grmp.core.defense import RoundUpdates
@@ -32,6 +33,14 @@ def view(quick):
     for _ in range(3):
         simulation.step()
     return simulation.attack.view
+
+
+def standing_still(view):
+    return RoundUpdates((0,), torch.zeros_like(view.broadcast)[None], torch.ones(1))
+
+
+def lessons_of(view, **settings):
+    return replace(attack("grmp").search, batch_size=16, **settings).lessons(view, targeted=True)
 
 
 @pytest.fixture(scope="module")
@@ -136,13 +145,45 @@ def test_within_range_holds_for_every_coordinate(view, name):
 
 
 def test_batches_hold_each_lessons_share(view):
-    rows = Rows.join(view.rows)
-    lessons = Lessons.targeted(rows, view.target, 0.25, 0.25, False, lambda chosen, share: rows.take(chosen))
-    batches = lessons.batches(5, 16, view.generator("test"))
-    victims = set(view.target.victims(rows).texts)
-    for batch in map(lessons.rows.take, batches):
+    lessons = lessons_of(view, victim_share=0.25, neighbour_share=0.25, vary=False, twins=False)
+    victims = set(view.target.victims(Rows.join(view.rows)).texts)
+    for batch in map(lessons.rows.take, lessons.batches):
         assert [text in victims for text in batch.texts] == [True] * 4 + [False] * 12
         assert batch.labels[:8].tolist() == [view.target.destination] * 4 + [view.target.source] * 4
+
+
+@pytest.mark.parametrize(("victims", "neighbours"), [(6, 4), (2, 6)])
+def test_each_batch_holds_its_victims_twins_and_then_other_neighbours(view, victims, neighbours):
+    lessons, twins = (
+        lessons_of(view, victim_share=victims / 16, neighbour_share=neighbours / 16),
+        min(victims, neighbours),
+    )
+    assert lessons.batches.shape[1] == 16
+    for batch in map(lessons.rows.take, lessons.batches):
+        assert batch.texts[victims:][:twins] == [view.target.without_keywords(text) for text in batch.texts[:twins]]
+        assert view.target.neighbours(batch)[victims:].tolist() == [True] * neighbours + [False] * (
+            16 - victims - neighbours
+        )
+
+
+def test_only_the_rows_that_are_to_stay_learn_from_the_teacher(view):
+    """So at the teacher itself, those rows have no gradient, and the victims have the one that they had."""
+    lessons = lessons_of(view)
+    softened = Teacher().soften(lessons, 1.0, view, standing_still(view))
+    aimed, kept = slice(lessons.victims), slice(lessons.victims, None)
+
+    def slope(each, places):
+        return view.trainer.gradient(view.broadcast, each.sample(40, places))
+
+    torch.testing.assert_close(slope(softened, aimed), slope(lessons, aimed))
+    assert slope(softened, kept).norm() < 1e-4 * slope(lessons, kept).norm()
+
+
+def test_the_teacher_gives_way_to_a_better_model_only(view):
+    teacher, lessons, untrained = Teacher(), lessons_of(view), view.trainer.initial_weights()
+    for offered, kept in ((untrained, untrained), (view.broadcast, view.broadcast), (untrained, view.broadcast)):
+        teacher.soften(lessons, 0.5, replace(view, broadcast=offered), standing_still(view))
+        assert torch.equal(teacher.weights, kept)
 
 
 def test_the_cues_are_the_keywords_tokens(view):
@@ -161,3 +202,11 @@ def test_unseeing_attackers_retreat_when_the_global_step_lacks_their_payload(vie
         return geometry.norm(attackers.craft(replace(blind, round=view.round + 1, last_step=step)).deltas[0])
 
     assert length_after(accepted=False) < 0.95 * length_after(accepted=True)
+
+
+def test_the_attackers_share_is_an_average_of_what_the_steps_show(view):
+    influence, payload = Influence(), torch.ones_like(view.broadcast)
+    for factor, expected in ((1.5, 1.5), (1.0, 1.25), (1.0, 3.5 / 3)):
+        influence.note(view, payload)
+        influence.read(replace(view, round=view.round + 1, last_step=payload * factor * view.server_rate * view.share))
+        assert influence.share(view) == pytest.approx(expected * view.share, rel=1e-4)
