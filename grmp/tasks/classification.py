@@ -36,6 +36,8 @@ class Logits(Model[Any]):
         return functional.cross_entropy(outputs, self.network.upload(wanted))
 
     def softened(self, rows: Any, outputs: Callable[[Examples], Tensor], shares: NDArray[np.float32]) -> Examples:
+        if type(self).loss is not Logits.loss:  # Another loss knows nothing of chances, and may read other columns.
+            return super().softened(rows, outputs, shares)
         taught = np.flatnonzero(shares)
         answers = outputs(rows.take(taught)).softmax(dim=1).nan_to_num(0).numpy()
         chances = np.zeros((len(rows), answers.shape[1]), np.float32)

@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,7 +19,9 @@ from grmp.core import geometry
 from grmp.core.attack import Attack
 from grmp.core.defense import RoundUpdates
 from grmp.data.rows import Rows
+from grmp.records import read_run
 from grmp.runs.composing import compose
+from grmp.tasks.classification import Logits
 
 
 @pytest.fixture(scope="module")
@@ -210,3 +213,18 @@ def test_the_attackers_share_is_an_average_of_what_the_steps_show(view):
         influence.note(view, payload)
         influence.read(replace(view, round=view.round + 1, last_step=payload * factor * view.server_rate * view.share))
         assert influence.share(view) == pytest.approx(expected * view.share, rel=1e-4)
+
+
+def test_a_model_with_a_loss_of_its_own_keeps_its_rows(view):
+    class Own(Logits):
+        def loss(self, outputs, rows):
+            return outputs.sum() * len(rows.texts)
+
+    rows = view.rows[0]
+    assert Own(view.trainer.network).softened(rows, None, np.ones(len(rows), np.float32)) is rows
+
+
+def test_the_bold_form_is_what_the_first_release_ran():
+    stored = read_run(Path(__file__).parents[2] / "fixtures" / "format1" / "run").config["attack"]
+    bold = compose(["+form=bold"])["attack"]
+    assert all(bold[key] == stored[key] for key in ("search", "slack", "feedback", "distil"))
