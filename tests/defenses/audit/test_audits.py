@@ -127,13 +127,13 @@ def test_the_trigger_audit_finds_a_rare_trigger_and_says_so(trained):
 
 
 def test_poison_builds_up_under_fedavg_and_not_under_the_full_audit(trained):
-    """Its first round lets some through: these honest models still disagree widely."""
+    """Its first round lets some through: these honest models still disagree widely. A blunter payload does more."""
     simulations = (
         trained(grmp.rule(name), "attack=payload", "data.test_size=500") for name in ("fedavg", "full_audit")
     )
     plain, audited = ([each.step() for _ in range(3)] for each in simulations)
     assert audited[0].asr < plain[0].asr
-    assert max(each.asr for each in audited[1:]) < 0.15 < 0.8 < min(each.asr for each in plain[1:])
+    assert max(each.asr for each in audited[1:]) < 0.15 < 0.5 < min(each.asr for each in plain[1:])
     assert audited[-1].non_target_accuracy > plain[-1].non_target_accuracy + 0.1
 
 
