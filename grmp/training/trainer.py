@@ -149,15 +149,26 @@ class Trainer(Learner):
             return train_stacked(self.model, self.recipe, self.layout, weights, jobs, self.rate)
         return self._each(weights, jobs, partial(self._descend, weights))
 
-    @torch.enable_grad()
     def imitate(self, weights: Tensor, rows: Examples, outputs: Tensor) -> Tensor:
         """By squared error, without dropout, at a rate that falls to nothing.
 
         The rate starts in proportion to the share of `outputs` that is yet to be learnt: once that is small, it is
-        mostly noise, which larger steps would copy.
+        mostly noise, which larger steps would copy. A rate above the clients' can wreck the model, so such a pass
+        stands only if it halves the error, and is otherwise made again at theirs.
         """
-        error, whole = (float(_squared_error(each, outputs)) for each in (self.predict(weights, rows), 0 * outputs))
-        rate = self.rate * min(_MOST_PACE, _PACE * error / max(whole, 1e-30))
+
+        def error_of(model: Tensor) -> float:
+            return float(_squared_error(self.predict(model, rows), outputs))
+
+        error, whole = error_of(weights), float(_squared_error(0 * outputs, outputs))
+        pace = min(_MOST_PACE, _PACE * error / max(whole, 1e-30))
+        update = self._imitate_at(self.rate * pace, weights, rows, outputs)
+        if pace <= 1 or error_of(weights + update) < error / 2:
+            return update
+        return self._imitate_at(self.rate, weights, rows, outputs)
+
+    @torch.enable_grad()
+    def _imitate_at(self, rate: float, weights: Tensor, rows: Examples, outputs: Tensor) -> Tensor:
         subspace, size = self.subspace(rows), self.recipe.batch_size
         current, starts = subspace.gather(weights), range(0, len(rows), size)
         values = {name: view.requires_grad_() for name, view in subspace.split(current).items()}
