@@ -51,7 +51,7 @@ def _off(node: Settings, config: Settings, data: Summary) -> bool:
 _EARLIER: dict[str, dict[str, Callable[[Settings, Settings, Summary], Any]]] = {
     "Flame": {"clusters": lambda node, config, data: "updates"},
     "FoolsGold": {"offset": lambda node, config, data: 0.5 / node["confidence"]},
-    "FullAudit": {"forgetting": _zero},
+    "FullAudit": {"forgetting": _zero, "hint": _zero},
     "Payload": {"forecast": _unless_unseen, "feedback": _off, "distil": _zero},
     "Grmp": {"forecast": _unless_unseen, "slack": lambda node, config, data: None, "feedback": _off, "distil": _zero},
     "Adaptive": {"forecast": _off, "slack": lambda node, config, data: None, "feedback": _off, "distil": _zero},

@@ -106,3 +106,18 @@ def test_a_pull_keeps_the_update_short(tiny_model):
     trainer = tiny_trainer(tiny_model)
     free, held = trainer.train(trainer.initial_weights(), [Job(uneven_rows(), 0, pull=pull) for pull in (0, 100)])
     assert held.norm() < free.norm() / 2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_imitation_falls_back_to_the_clients_rate_when_a_faster_pass_diverges(tiny_model, monkeypatch, seed):
+    trainer, rows = tiny_trainer(tiny_model), uneven_rows(200, seed)
+    weights = trainer.initial_weights()
+    wanted = trainer.predict(weights + trainer.train(weights, [Job(rows, seed)])[0], rows)
+    wanted = 3 * (wanted - wanted.mean(dim=0)) / wanted.std(dim=0)
+
+    def at_most(pace):
+        monkeypatch.setattr("grmp.training.trainer._PACE", 1e9)
+        monkeypatch.setattr("grmp.training.trainer._MOST_PACE", pace)
+        return trainer.imitate(weights, rows, wanted)
+
+    assert torch.equal(at_most(1000.0), at_most(1.0))

@@ -10,7 +10,7 @@ from torch.nn import functional
 from grmp.core.defense import Aggregation, RoundUpdates, ServerView
 from grmp.core.examples import Encoded
 from grmp.core.randomness import numpy_generator
-from grmp.core.settings import Share, Within
+from grmp.core.settings import Amount, Share, Within
 from grmp.defenses import ranks
 from grmp.defenses.audit.outcome import BROKEN
 from grmp.defenses.audit.questions import Questions
@@ -28,13 +28,14 @@ class FullAudit(Wrapper):
     """No client's layers reach the global model, so nor does anything that its answers do not show.
 
     Each model w + u_i answers made-up rows, with its leaning towards some classes taken out. The global model takes
-    the median move of each word's embedding, and then imitates the median answer. `inner` only screens the updates
-    beforehand. docs/audits.md has the details.
+    the median move of each word's embedding, and then imitates the median answer, with a `hint` of the server's labels.
+    `inner` only screens the updates beforehand. docs/audits.md has the details.
     """
 
     questions: Questions
     margin: Annotated[float, Within(1)]
     forgetting: Share
+    hint: Amount
     _server: ServerView | None = field(default=None, init=False, repr=False)
 
     remembers = ("inner", "questions")
@@ -55,7 +56,7 @@ class FullAudit(Wrapper):
         if self._server is None or updates.broadcast is None:
             raise InputError("The full audit needs a model and the server's rows, and so works in a run only.")
         trainer, screened = self._server.trainer, self.ask_inner(updates)
-        asked = self.questions.ask(self._own, updates, numpy_generator(updates.seed, "questions", updates.round))
+        asked, kept = self.questions.ask(self._own, updates, numpy_generator(updates.seed, "questions", updates.round))
         answers = torch.stack([self._answers(updates.broadcast + each, asked) for each in updates.deltas])
         broken, answers = ~answers.flatten(1).isfinite().all(dim=1), answers.nan_to_num(0)
         distances = (answers - ranks.median(answers.flatten(1)).view_as(answers[0])).flatten(1).norm(dim=1).double()
@@ -64,6 +65,8 @@ class FullAudit(Wrapper):
         if not accepted.any():
             return Aggregation(updates.like.clone(), scores, accepted=accepted, low_score_is_suspect=False)
         taught = ranks.median(answers[accepted].flatten(1)).view_as(answers[0])
+        # On skewed data most clients may know little of some class, and no one client is to be believed.
+        taught += self.hint * kept[:, None] * functional.one_hot(torch.from_numpy(asked.labels), taught.shape[1])
         delta = self._word_moves(updates, accepted)
         return Aggregation(
             delta.add_(trainer.imitate(updates.broadcast + delta, asked, taught)),

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+import torch
 from numpy.random import Generator
 from torch import Tensor
 
@@ -31,8 +32,11 @@ class Questions(Checked, Stateful):
     settings_key = "defense.questions."
     remembers = ("use",)
 
-    def ask(self, own: TokenRows, updates: RoundUpdates, generator: Generator) -> Encoded:
-        """They follow the use in earlier rounds, where there are any, so no update chooses its own questions."""
+    def ask(self, own: TokenRows, updates: RoundUpdates, generator: Generator) -> tuple[Encoded, Tensor]:
+        """The questions, each with the label of the server's row in it, and the share [questions] that is that row's.
+
+        They follow the use in earlier rounds, where there are any, so no update chooses its own questions.
+        """
         earlier = self.use
         if (moves := own.moves(updates.deltas)) is not None:
             common = moves.sort(dim=0, descending=True).values[len(moves) // 3]
@@ -45,13 +49,15 @@ class Questions(Checked, Stateful):
             chances = use.numpy()
         count = int(np.clip(self.rows * float(updates.sizes.sum()), _FEWEST, _MOST))
         strangers = generator.choice(len(chances), (count, self.tokens), p=chances / chances.sum())
-        questions = []
-        for index, new in zip(generator.integers(len(own.whole), size=count), strangers, strict=True):
-            if generator.random() < _WHOLE_ROWS:
+        sources, questions, kept = generator.integers(len(own.whole), size=count), [], []
+        for index, new in zip(sources, strangers, strict=True):
+            whole = generator.random() < _WHOLE_ROWS
+            kept.append(1.0 if whole else 1 - self.replaced)
+            if whole:
                 questions.append(own.whole[index])
                 continue
             words = own.words(row := own.cut(index, self.tokens, generator))
             places = words[generator.random(len(words)) < self.replaced]
             row[places] = np.where(row[places] < 0, ~new[: len(places)], new[: len(places)])
             questions.append(row)
-        return Encoded.unlabelled(questions)
+        return Encoded(questions, own.labels[sources]), torch.tensor(kept)

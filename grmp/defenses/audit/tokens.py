@@ -23,6 +23,7 @@ class TokenRows:
             )
         self.vocabulary, self._layout = server.trainer.vocabulary, server.trainer.layout
         self.whole: Sequence[Indices] = server.trainer.encode(server.rows)
+        self.labels: Indices = server.rows.labels
 
     def words(self, row: Indices) -> Indices:
         """The places of the ordinary tokens."""

@@ -126,14 +126,20 @@ def test_the_trigger_audit_finds_a_rare_trigger_and_says_so(trained):
     assert all("rally" in phrase["tokens"] for client, phrase in phrases if client.attacking)
 
 
-def test_poison_builds_up_under_fedavg_and_not_under_the_full_audit(trained):
-    """Its first round lets some through: these honest models still disagree widely. A blunter payload does more."""
+@pytest.mark.parametrize("seed", [0, 1])
+def test_poison_builds_up_under_fedavg_and_not_under_the_full_audit(trained, seed):
+    """Its first round lets some through: these honest models still disagree widely.
+
+    With seed 1, an imitation that is not checked wrecks the model.
+    """
+    blunt = "attack=payload", "attack.search.victim_share=0.55", "attack.search.neighbour_share=0.2"
     simulations = (
-        trained(grmp.rule(name), "attack=payload", "data.test_size=500") for name in ("fedavg", "full_audit")
+        trained(grmp.rule(name), *blunt, "data.test_size=500", f"seed={seed}") for name in ("fedavg", "full_audit")
     )
     plain, audited = ([each.step() for _ in range(3)] for each in simulations)
     assert audited[0].asr < plain[0].asr
-    assert max(each.asr for each in audited[1:]) < 0.15 < 0.5 < min(each.asr for each in plain[1:])
+    assert max(each.asr for each in audited[1:]) < 0.15 < 0.8 < min(each.asr for each in plain[1:])
+    assert min(each.accuracy for each in audited) > 0.85
     assert audited[-1].non_target_accuracy > plain[-1].non_target_accuracy + 0.1
 
 
