@@ -30,6 +30,7 @@ class DnC(Robust):
         generator = numpy_generator(updates.seed, "dnc", updates.round)
         columns = torch.from_numpy(generator.choice(size, min(size, self.coordinates), replace=False))
         sample = updates.deltas[:, columns].cpu().double()
+        sample -= sample.median(0).values  # First, so that a large common offset does not round the mean.
         sample -= sample.mean(0)
         values, vectors = torch.linalg.eigh(sample @ sample.T)
         scores = values[-1] * vectors[:, -1].square()
