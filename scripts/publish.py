@@ -62,6 +62,11 @@ def _defaults(*choices: str) -> Flat:
     return flat_settings(compose([*choices, "target.trigger=null", *searching(str(Path(__file__).with_name("conf")))]))
 
 
+def _bold(experiment: str, attack: str) -> Flat:
+    settings = _defaults(f"experiment={experiment}", f"attack={attack}", "+form=bold")
+    return {key: value for key, value in settings.items() if key.startswith("attack.")}
+
+
 def _is_bold(condition: Condition) -> bool:
     return condition.settings.get("attack.feedback") == "false"
 
@@ -70,13 +75,12 @@ def label(condition: Condition) -> Label:
     """The chosen options, and each setting that is not today's default. So a changed default shows in the table."""
     names = condition.trials[0].run.config["names"]
     inner = [group for group in names if group == "defense@defense.inner"]
-    choices = [f"{group}={names[group]}" for group in ("experiment", "privacy", *GROUPS, *inner)]
-    defaults = _defaults(*choices)
+    defaults = _defaults(*(f"{group}={names[group]}" for group in ("experiment", "privacy", *GROUPS, *inner)))
     parts = {"context": [f"partition={names['partition']}"], "attack": [names["attack"]], "defense": [names["defense"]]}
     parts["defense"] += [f"inner={names[group]}" for group in inner if names[group] != "fedavg"]
     parts["context"] += [f"privacy={names['privacy']}"] * (names["privacy"] != "none")
     # A set uses the bold form throughout or not at all, so the legend names it, and no label.
-    bold = _defaults(*choices, "+form=bold") if _is_bold(condition) else {}
+    bold = _bold(names["experiment"], names["attack"]) if _is_bold(condition) else {}
     for key, value in condition.settings.items():
         if value not in (defaults.get(key), bold.get(key)) and key not in WHERE_ROWS_LIE:
             if key in ("target.source", "target.keywords") and json.loads(value) in (None, []):

@@ -93,10 +93,6 @@ class Encoded(Examples):
     labels: Indices
     owners: Indices | None = None
 
-    @classmethod
-    def unlabelled(cls, inputs: Sequence[NDArray[Any]]) -> Self:
-        return cls(inputs, np.zeros(len(inputs), np.int64))
-
 
 @dataclass(frozen=True)
 class Splits(Generic[Kind]):

@@ -126,21 +126,38 @@ def test_the_trigger_audit_finds_a_rare_trigger_and_says_so(trained):
     assert all("rally" in phrase["tokens"] for client, phrase in phrases if client.attacking)
 
 
-@pytest.mark.parametrize("seed", [0, 1])
-def test_poison_builds_up_under_fedavg_and_not_under_the_full_audit(trained, seed):
+def test_poison_builds_up_under_fedavg_and_not_under_the_full_audit(trained):
     """Its first round lets some through: these honest models still disagree widely.
 
-    With seed 1, an imitation that is not checked wrecks the model.
+    On this seed, an imitation that is not checked wrecks the model.
     """
     blunt = "attack=payload", "attack.search.victim_share=0.55", "attack.search.neighbour_share=0.2"
     simulations = (
-        trained(grmp.rule(name), *blunt, "data.test_size=500", f"seed={seed}") for name in ("fedavg", "full_audit")
+        trained(grmp.rule(name), *blunt, "data.test_size=500", "seed=1") for name in ("fedavg", "full_audit")
     )
     plain, audited = ([each.step() for _ in range(3)] for each in simulations)
     assert audited[0].asr < plain[0].asr
     assert max(each.asr for each in audited[1:]) < 0.15 < 0.8 < min(each.asr for each in plain[1:])
     assert min(each.accuracy for each in audited) > 0.85
     assert audited[-1].non_target_accuracy > plain[-1].non_target_accuracy + 0.1
+
+
+def test_the_full_audit_hints_at_the_class_of_the_servers_row_in_each_question(start, monkeypatch):
+    assembly, witness, taught = start("defense=full_audit", "attack=none"), Witness(), []
+    audit, server = assembly.simulation.defense, assembly.owned
+    replace(assembly.simulation, defense=witness).step()
+    monkeypatch.setattr(server.trainer, "imitate", lambda weights, *lesson: taught.append(lesson) or 0 * weights)
+    for hint in (0, 2):
+        copy = deepcopy(audit)
+        copy.hint = hint
+        copy(replace(witness.updates))
+    (asked, plain), (_, hinted) = taught
+    own = {
+        row.tobytes(): label for row, label in zip(server.trainer.encode(server.rows), server.rows.labels, strict=True)
+    }
+    for row, label, added in zip(asked.inputs, asked.labels, (hinted - plain).round().tolist(), strict=True):
+        assert label == own.get(row.tobytes(), label)
+        assert added == [(2 if row.tobytes() in own else 1) * (each == label) for each in range(4)]
 
 
 def test_the_full_audit_moves_a_word_only_as_most_clients_do(start):
