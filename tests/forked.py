@@ -15,7 +15,6 @@ ONE_THREAD = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "TOKENIZERS_PARALL
 
 # After `quick`: every stage of GRMP still runs and keeps state, in a fraction of the time.
 BRIEF_GRMP = ["attack.manifold.steps=2", "attack.solver.dual_steps=2", "attack.solver.primal_steps=2"]
-BRIEF_GRMP += ["attack.search.batch_size=12"]
 
 
 @dataclass(frozen=True)
