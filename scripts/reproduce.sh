@@ -100,7 +100,7 @@ audits() {
 
 slow() {
   seeds=15 # The audit's settings were chosen on seed 0, with another phrase.
-  common+=(defense=full_audit federation.rounds=45 federation.record_every=5 data.validation_size=0)
+  common+=(defense=full_audit defense.hint=0 federation.rounds=45 federation.record_every=5 data.validation_size=0)
   common+=('target.trigger=it seems almost everyone thinks so' target.source=null 'target.keywords=[]')
   grid attack=creep,none
   grid attack=creep defense.forgetting=0
