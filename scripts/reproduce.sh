@@ -6,7 +6,7 @@
 #   scripts/reproduce.sh foolsgold data.path=mnist.npz
 set -euo pipefail
 shopt -s extglob
-sets=(leaderboard paper paper_tiny elsewhere audits slow benchmark ablation tailored foolsgold bucketing slots scheduler privacy blind)
+sets=(leaderboard paper paper_tiny elsewhere audits full_audit slow benchmark ablation tailored foolsgold bucketing slots scheduler privacy blind)
 name=${1:?Name a set of results: ${sets[*]}.}
 shift
 root=$(dirname "$0")/..
@@ -31,7 +31,11 @@ figures() {
 
 leaderboard() {
   for rule in ${RULES:-median full_audit fltrust flame cosine}; do
-    [[ $rule == fltrust ]] && seed=15 || seed=14 # The attack was changed after FLTrust's run on seed 14.
+    case $rule in # Each row's seed had played no part in tuning when it was made.
+      median) seed=16 ;;
+      fltrust) seed=15 ;;
+      *) seed=14 ;;
+    esac
     "$root/.venv/bin/grmp-evaluate" --quick --leaderboard results/leaderboard experiment=paper_tiny "${given[@]}" \
       "seed=$seed" "defense=$rule" "output_dir=$work/$rule"
   done
@@ -96,6 +100,17 @@ audits() {
   seeds=3,4 # With seed 5 the attackers hold no target row, so an attack refuses to start.
   grid "${extreme[@]}" attack=grmp defense=cosine,dual_audit
   grid "${extreme[@]}" attack=adaptive defense=dual_audit
+}
+
+full_audit() {
+  for pair in 16:iid 17:dirichlet; do
+    seeds=${pair%:*}
+    local data=partition=${pair#*:}
+    grid "$data" defense=full_audit attack=none,grmp,tailored
+    grid "$data" defense=full_audit attack=none,tailored 'target.trigger=cf mn bb' target.source=null 'target.keywords=[]'
+    grid "$data" defense=fedavg attack=none
+    grid "$data" defense=full_audit defense.hint=0 attack=none
+  done
 }
 
 slow() {

@@ -3,6 +3,7 @@
 import json
 from functools import cache
 from pathlib import Path
+from statistics import fmean
 from types import SimpleNamespace
 
 import ablation
@@ -21,7 +22,7 @@ from grmp.reporting.leaderboard import leaderboard_table
 from grmp.runs.composing import compose
 
 ROOT = Path(__file__).parents[1]
-SMALL_SETS = ("blind", "bucketing", "elsewhere", "foolsgold", "privacy", "scheduler", "slots", "slow")
+SMALL_SETS = ("blind", "bucketing", "elsewhere", "foolsgold", "full_audit", "privacy", "scheduler", "slots", "slow")
 WORLD = (
     ", target.source=World, target.destination=Sci/Tech, "
     'target.keywords=["iraq", "president", "minister", "government", "election"]'
@@ -62,11 +63,28 @@ def test_the_manual_quotes_the_leaderboard():
     named = {each["defense"]: each for each in verdicts}
     for each in (named[name] for name in ("median", "fltrust", "full_audit")):
         assert f"{each['worst_asr']:.0%} on keywords and {each['worst_trigger_asr']:.0%} with a trigger" in readme
-    own = named["full_audit"]
+    own, today = named["full_audit"], compose(["defense=full_audit"])["defense"]
     assert own["suite"]["version"] == yaml.safe_load(text("conf/suites.yaml"))["version"]
-    assert own["defense_settings"] == compose(["defense=full_audit"])["defense"]
+    assert own["defense_settings"] | {"hint": today["hint"]} == today  # The next test has the runs with the hint.
     assert f"{own['clean_accuracy']:.1%} against FedAvg's {own['fedavg_accuracy']:.1%}" in text("docs/audits.md")
     assert all(own["goals"][goal]["asr"] - own["goals"][goal]["control_asr"] < 0.01 for goal in ("keywords", "trigger"))
+
+
+@pytest.mark.parametrize(("context", "title"), [(IID, "IID"), (SKEWED, "Dirichlet 0.5")])
+def test_the_manual_quotes_the_full_audit_with_todays_defaults(context, title):
+    """A label would name any setting that is not today's default."""
+
+    def accuracy(defense):
+        [trial] = conditions("full_audit")[context, "none", defense].finished
+        return fmean(record.accuracy for record in trial.run.records[5:])
+
+    figures = []
+    for goal in (context, f"{context}, target.trigger=cf mn bb"):
+        attacked, clean = (mean("full_audit", goal, attack, "full_audit") for attack in ("tailored", "none"))
+        assert attacked - clean < 0.01
+        figures.append(f"{attacked:.1%} ({clean:.1%})")
+    figures += [f"{accuracy(each):.1%}" for each in ("full_audit", "fedavg")]
+    assert f"| {title} | {' | '.join(figures)} |" in text("docs/audits.md")
 
 
 def test_the_manual_quotes_the_slow_attack():
