@@ -105,17 +105,16 @@ audits() {
 full_audit() {
   for pair in 16:iid 17:dirichlet; do
     seeds=${pair%:*}
-    local data=partition=${pair#*:}
-    grid "$data" defense=full_audit attack=none,grmp,tailored
-    grid "$data" defense=full_audit attack=none,tailored 'target.trigger=cf mn bb' target.source=null 'target.keywords=[]'
-    grid "$data" defense=fedavg attack=none
-    grid "$data" defense=full_audit defense.hint=0 attack=none
+    local data=partition=${pair#*:} hinted=(defense=full_audit defense.hint=2.0)
+    grid "$data" "${hinted[@]}" attack=none,grmp,tailored
+    grid "$data" "${hinted[@]}" attack=none,tailored 'target.trigger=cf mn bb' target.source=null 'target.keywords=[]'
+    grid "$data" defense=fedavg,full_audit attack=none
   done
 }
 
 slow() {
   seeds=15 # The audit's settings were chosen on seed 0, with another phrase.
-  common+=(defense=full_audit defense.hint=0 federation.rounds=45 federation.record_every=5 data.validation_size=0)
+  common+=(defense=full_audit federation.rounds=45 federation.record_every=5 data.validation_size=0)
   common+=('target.trigger=it seems almost everyone thinks so' target.source=null 'target.keywords=[]')
   grid attack=creep,none
   grid attack=creep defense.forgetting=0

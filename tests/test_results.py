@@ -65,25 +65,23 @@ def test_the_manual_quotes_the_leaderboard():
         assert f"{each['worst_asr']:.0%} on keywords and {each['worst_trigger_asr']:.0%} with a trigger" in readme
     own, today = named["full_audit"], compose(["defense=full_audit"])["defense"]
     assert own["suite"]["version"] == yaml.safe_load(text("conf/suites.yaml"))["version"]
-    assert own["defense_settings"] | {"hint": today["hint"]} == today  # The next test has the runs with the hint.
+    assert {"hint": 0} | own["defense_settings"] == today
     assert f"{own['clean_accuracy']:.1%} against FedAvg's {own['fedavg_accuracy']:.1%}" in text("docs/audits.md")
     assert all(own["goals"][goal]["asr"] - own["goals"][goal]["control_asr"] < 0.01 for goal in ("keywords", "trigger"))
 
 
 @pytest.mark.parametrize(("context", "title"), [(IID, "IID"), (SKEWED, "Dirichlet 0.5")])
-def test_the_manual_quotes_the_full_audit_with_todays_defaults(context, title):
-    """A label would name any setting that is not today's default."""
-
+def test_the_manual_quotes_the_full_audit_with_a_hint(context, title):
     def accuracy(defense):
         [trial] = conditions("full_audit")[context, "none", defense].finished
         return fmean(record.accuracy for record in trial.run.records[5:])
 
     figures = []
     for goal in (context, f"{context}, target.trigger=cf mn bb"):
-        attacked, clean = (mean("full_audit", goal, attack, "full_audit") for attack in ("tailored", "none"))
+        attacked, clean = (mean("full_audit", goal, attack, "full_audit, hint=2") for attack in ("tailored", "none"))
         assert attacked - clean < 0.01
         figures.append(f"{attacked:.1%} ({clean:.1%})")
-    figures += [f"{accuracy(each):.1%}" for each in ("full_audit", "fedavg")]
+    figures += [f"{accuracy(each):.1%}" for each in ("full_audit, hint=2", "full_audit", "fedavg")]
     assert f"| {title} | {' | '.join(figures)} |" in text("docs/audits.md")
 
 
