@@ -24,7 +24,7 @@ class Teacher(Stateful):
     def soften(self, lessons: Lessons, share: float, view: AttackView, honest: RoundUpdates) -> Lessons:
         """Give all but the victims that `share` of its answers. It gives way if the `honest` updates do better."""
         (steps, size), learner = lessons.batches.shape, view.trainer
-        if not share or lessons.victims in (0, size):
+        if not share or learner.writes or lessons.victims in (0, size):
             return lessons
         unattacked, judged = view.model_after(honest.mean()), lessons.sample(_JUDGED_ROWS, slice(lessons.victims, None))
         if self.weights is None or learner.loss(unattacked, judged) < learner.loss(self.weights, judged):
