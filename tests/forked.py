@@ -15,6 +15,9 @@ ONE_THREAD = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "TOKENIZERS_PARALL
 
 # After `quick`: every stage of GRMP still runs and keeps state, in a fraction of the time.
 BRIEF_GRMP = ["attack.manifold.steps=2", "attack.solver.dual_steps=2", "attack.solver.primal_steps=2"]
+_SOLVER = "solver:{dual_steps:1,primal_steps:2}"
+# The same for whichever of the two attacks a run has, if any.
+BRIEF = f"+presets={{grmp:{{manifold:{{steps:2}},{_SOLVER}}},tailored:{{search:{{batch_size:12}},{_SOLVER}}}}}"
 
 
 @dataclass(frozen=True)

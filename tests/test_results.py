@@ -1,7 +1,7 @@
 """The committed tables and headline figures follow from the committed records."""
 
 import json
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from statistics import fmean
 from types import SimpleNamespace
@@ -74,7 +74,7 @@ def test_the_manual_quotes_the_leaderboard():
 def test_the_manual_quotes_the_full_audit_with_a_hint(context, title):
     def accuracy(defense):
         [trial] = conditions("full_audit")[context, "none", defense].finished
-        return fmean(record.accuracy for record in trial.run.records[5:])
+        return fmean(record.accuracy for record in paper.attacked(trial.run))
 
     figures = []
     for goal in (context, f"{context}, target.trigger=cf mn bb"):
@@ -213,3 +213,81 @@ def test_the_manual_quotes_the_verdicts_under_privacy():
     assert all(
         full["goals"][goal]["asr"] - full["goals"][goal]["control_asr"] < 0.005 for goal in ("keywords", "trigger")
     )
+
+
+def test_the_audits_page_quotes_the_dual_audits_cost_with_no_attack():
+    def costs(context):
+        plain, audited = (mean("audits", context, "none", rule, "final_accuracy") for rule in ("fedavg", "dual_audit"))
+        return mean("audits", context, "none", "dual_audit", "false_rejection_rate"), 100 * (plain - audited)
+
+    (iid, iid_points), (skewed, skewed_points) = costs(IID), costs(SKEWED)
+    assert f"| at most 5% | {iid:.1%} | {skewed:.1%} |" in text("docs/audits.md")
+    assert f"| at most 1 point | {iid_points:z.1f} | {skewed_points:z.1f} |" in text("docs/audits.md")
+
+
+@pytest.mark.parametrize(
+    "rule",
+    ["dual_audit", "structural_audit", "semantic_audit", "semantic_audit, heat_weight=0", "median", "fltrust", "flame"],
+)
+def test_the_audits_page_quotes_each_audit_alone(rule):
+    def cell(context):
+        rejected = conditions("audits")[context, "grmp", rule].estimate("false_rejection_rate")
+        return f"{mean('audits', context, 'grmp', rule):.1%}" + (f" ({rejected.mean:.1%})" if rejected else "")
+
+    name = f"`{rule}`".replace(", heat_weight=0`", "`, without heat maps")
+    assert f"| {name} | {cell(IID)} | {cell(SKEWED)} |" in text("docs/audits.md")
+
+
+def test_the_audits_page_quotes_where_the_dual_audit_fails():
+    figure, extreme, trigger = (
+        partial(mean, "audits"),
+        f"{SKEWED}, partition.alpha=0.1",
+        f"{IID}, target.trigger=cf mn bb",
+    )
+
+    def most(context, attack, metric):
+        return max(conditions("audits")[context, attack, "dual_audit"].values(metric))
+
+    creeping = max(most(context, "adaptive", "peak_asr") for context in (IID, SKEWED, IID + WORLD, SKEWED + WORLD))
+    bold = IID, "adaptive, caution=100", "dual_audit"
+    backdoors = [figure(trigger, "backdoor", rule) for rule in ("dual_audit", "cosine", "median")]
+    for quote in (
+        f"to {creeping:.0%} in the worst round",
+        f"`adaptive_slow` reaches a mean of {figure(IID, 'adaptive_slow', 'dual_audit'):.1%}",
+        f"{figure(*bold):.1%}, with {figure(*bold, 'attacker_recall'):.0%} of its updates rejected",
+        "{:.1%} under `dual_audit`, {:.1%} under `cosine` and {:.1%} under the median".format(*backdoors),
+        f"against {figure(trigger, 'none', 'fedavg'):.1%} with no attack",
+        f"{figure(extreme, 'none', 'dual_audit', 'false_rejection_rate'):.1%} with no attack",
+        f"on seed 3 ({most(extreme, 'none', 'false_rejection_rate'):.0%})",
+        f"{figure(extreme, 'grmp', 'dual_audit'):.1%} against GRMP and {figure(extreme, 'adaptive', 'dual_audit'):.1%}",
+        f"lets through {figure(extreme, 'grmp', 'cosine'):.1%}",
+        f"reaches {most(extreme, 'grmp', 'peak_asr'):.0%} in one round",
+    ):
+        assert quote in text("docs/audits.md")
+
+
+def test_the_benchmarks_page_quotes_the_costs_in_accuracy():
+    def accuracy(*label):
+        return mean("benchmark", *label, "final_accuracy")
+
+    for rule in ("multi_krum", "flame"):
+        quote = f"({accuracy(IID, 'min_max', rule):.1%} against {accuracy(IID, 'none', rule):.1%})"
+        assert quote in text("docs/benchmark.md")
+    gap = accuracy(findings.TWELVE, "none", "bulyan") - accuracy(findings.TWELVE, "none", "krum")
+    assert f"{100 * gap:.1f} points below Bulyan's" in text("docs/benchmark.md")
+
+
+def test_the_reproduction_page_quotes_single_runs():
+    run, business, sports = paper.Runs.read(ROOT / "results" / "paper").full, 2, 1
+    peak, last = max(run.records, key=lambda record: record.asr), run.records[-1]
+    dragged = [each.confusion[business][sports] - round(each.asr * each.asr_rows) for each in (peak, last)]
+    costs = conditions("paper_tiny")[IID, "grmp", "cosine"].values("non_target_accuracy_loss")
+    payloads = [mean("ablation", context, "payload", "flame, clusters=updates") for context in (IID, SKEWED)]
+    for quote in (
+        f"with {last.asr_rows} target rows",
+        f"{dragged[0]} of the {sum(last.confusion[business]) - last.asr_rows} Business rows",
+        f"in the last round {dragged[1]} do",
+        f"seed 13 costs {100 * costs[-1]:.1f}",
+        "rises from {:.1%} to {:.1%}".format(*payloads),
+    ):
+        assert quote in text("docs/reproduction.md")

@@ -27,7 +27,7 @@ def dry_sweep(arguments: Sequence[str], default: Path) -> bool:
     search = searching(
         next((parts[at + 1] for at, each in enumerate(parts[:-1]) if each in ("--config-dir", "-cd")), None)
     )
-    with composed([*search, *_cells(overrides)[0]]) as config:
+    with composed([*search, *cells_of(overrides)[0]]) as config:
         sweeper = config.hydra.sweeper
         if not {"-m", "--multirun"} & {*options} and config.hydra.mode != RunMode.MULTIRUN:
             return False
@@ -35,7 +35,7 @@ def dry_sweep(arguments: Sequence[str], default: Path) -> bool:
             f"{key}={each}" for key, each in (sweeper.get("params") or {}).items() if key not in keys_of(overrides)
         ]
         trials, folder = sweeper.n_trials if is_search(sweeper) else None, folder_or(config.output_dir, default)
-    cells, summaries, failed = _cells([*listed, *overrides])[: 1 if trials else None], [], 0
+    cells, summaries, failed = cells_of([*listed, *overrides])[: 1 if trials else None], [], 0
     for number, cell in enumerate(cells, 1):
         say(f"Cell {number}: {' '.join(each for each in cell if each not in overrides) or 'the only one'}")
         try:
@@ -55,7 +55,7 @@ def dry_sweep(arguments: Sequence[str], default: Path) -> bool:
     return True
 
 
-def _cells(overrides: Sequence[str]) -> list[list[str]]:
+def cells_of(overrides: Sequence[str]) -> list[list[str]]:
     """The grid. An interval counts by its middle."""
     parser, fixed = OverridesParser.create(), []
     for text, each in zip(overrides, parser.parse_overrides(list(overrides)), strict=True):
