@@ -75,14 +75,19 @@ def label(condition: Condition) -> Label:
     """The chosen options, and each setting that is not today's default. So a changed default shows in the table."""
     names = condition.trials[0].run.config["names"]
     inner = [group for group in names if group == "defense@defense.inner"]
-    defaults = _defaults(*(f"{group}={names[group]}" for group in ("experiment", "privacy", *GROUPS, *inner)))
+    # Apart, since there are far fewer attacks and rules than pairs of them.
+    of_run, of_rule = (
+        _defaults(*(f"{group}={names[group]}" for group in ("experiment", *groups)))
+        for groups in (("privacy", "partition", "attack"), ("defense", *inner))
+    )
+    defaults = {key: (of_rule if side(key) == "defense" else of_run).get(key) for key in condition.settings}
     parts = {"context": [f"partition={names['partition']}"], "attack": [names["attack"]], "defense": [names["defense"]]}
     parts["defense"] += [f"inner={names[group]}" for group in inner if names[group] != "fedavg"]
     parts["context"] += [f"privacy={names['privacy']}"] * (names["privacy"] != "none")
     # A set uses the bold form throughout or not at all, so the legend names it, and no label.
     bold = _bold(names["experiment"], names["attack"]) if _is_bold(condition) else {}
     for key, value in condition.settings.items():
-        if value not in (defaults.get(key), bold.get(key)) and key not in WHERE_ROWS_LIE:
+        if value not in (defaults[key], bold.get(key)) and key not in WHERE_ROWS_LIE:
             if key in ("target.source", "target.keywords") and json.loads(value) in (None, []):
                 continue  # As a trigger has them.
             part = "context" if key == "target.trigger" else side(key)

@@ -5,6 +5,9 @@ import sys
 import textwrap
 from pathlib import Path
 
+import hydra
+import hydra_memo
+import numpy as np
 import pytest
 from hypothesis import settings
 
@@ -13,9 +16,9 @@ os.environ.update(FLWR_TELEMETRY_ENABLED="0", FLWR_DISABLE_UPDATE_CHECK="1")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 os.fsync = lambda descriptor: None  # It guards against a power cut, which no test stages.
-gc.set_threshold(
-    20_000
-)  # At the default, going over the libraries' million objects is a good part of the suite's time.
+# At the default, going over the libraries' million objects is a good part of the suite's time.
+gc.set_threshold(20_000)
+hydra.compose = hydra_memo.compose
 
 
 def pytest_collection_modifyitems(items):
@@ -62,6 +65,16 @@ def quick(tiny_model):
         "attack.start_round=2",
         "cache.enabled=false",
     ]
+
+
+@pytest.fixture(scope="session")
+def images(tmp_path_factory):
+    """The same for the image task."""
+    from tiny import drawn
+
+    np.savez(path := tmp_path_factory.mktemp("images") / "lines.npz", **dict(zip("xy", drawn(), strict=True)))
+    short = ["federation.rounds=3", "attack.start_round=2", "training.steps=4", "cache.enabled=false", "device=cpu"]
+    return ["experiment=images", f"data.path={path}", "target.source=0", "target.destination=1", *short]
 
 
 @pytest.fixture

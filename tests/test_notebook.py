@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+from forked import BRIEF
+
 NOTEBOOK = Path(__file__).parents[1] / "docs" / "tour.ipynb"
 LEARNING = ["data.train_size=480", "federation.rounds=5", "attack.start_round=5", "cache.enabled=true"]
 
@@ -14,7 +16,7 @@ def test_the_tour_runs(quick, tmp_path, monkeypatch):
     first, *others = ("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
     names = {"__name__": "__main__"}
     exec(first, names)
-    names["COMMON"] += [*quick, *LEARNING]
+    names["COMMON"] += [*quick, *LEARNING, BRIEF]
     for source in others:
         exec(source, names)
 

@@ -5,7 +5,7 @@ from contextlib import nullcontext
 import pytest
 import torch
 from attacks.coalition import VECTOR_RULES
-from forked import BRIEF_GRMP
+from forked import BRIEF, BRIEF_GRMP
 from stand_in import DEVICE, StandIn
 from tiny import NO_DROPOUT, save_tiny_model
 
@@ -59,7 +59,7 @@ def test_a_resumed_run_is_that_of_the_cpu(play, device, monkeypatch, tmp_path, r
     model = save_tiny_model(tmp_path / "model", **NO_DROPOUT)
     small = [f"model.name={model}", "federation.clients=5", "data.train_size=60", "target.keywords=[]", *roles.split()]
     small += ["data.server_size=16", "data.test_size=30", "data.validation_size=0", "federation.rounds=2"]
-    small += BRIEF_GRMP * ("adaptive" in roles)
+    small += BRIEF_GRMP if "adaptive" in roles else [BRIEF]
     expected = play(*small, out="cpu").records
     monkeypatch.setattr("grmp.runs.assembly.choose_device", lambda name: DEVICE)
     with device:

@@ -92,3 +92,11 @@ def uneven_rows(count=20, seed=0):
     """Generated rows from no word at all to about fifty."""
     rows = generated_splits(seed).train.take(np.arange(count))
     return Rows([" ".join((text.split() * 3)[: index * 7 % 50]) for index, text in enumerate(rows.texts)], rows.labels)
+
+
+def drawn(count=400):
+    """Generated images of 8 x 8 bytes. Class c has a bright line at height c."""
+    generator = np.random.default_rng(0)
+    labels, pixels = np.arange(count) % 4, generator.integers(80, size=(count, 8, 8), dtype=np.uint8)
+    pixels[np.arange(count), labels] = 255
+    return pixels, labels

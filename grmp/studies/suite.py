@@ -1,6 +1,7 @@
 """The runs that an evaluation is made of, as overrides."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import fields
 from importlib import resources
 from shlex import join
@@ -42,6 +43,7 @@ class Suite:
     ) -> None:
         """`own` is the node of a defense that was given as an object."""
         self._objects = {"defense": own} if own else {}
+        self._composed: dict[tuple[Cell, int], Settings] = {}
         self._options, self._search = ["--config-dir", config_dir] if config_dir else [], searching(config_dir)
         overrides = [*self._search, *overrides]
         timing = {f"attack.{each.name}" for each in fields(Schedule)}
@@ -99,7 +101,10 @@ class Suite:
         return [*kept, *own]
 
     def settings(self, cell: Cell, seed: int) -> Settings:
-        return compose_with(self.overrides(cell, seed), {} if cell.attack == REFERENCE else self._objects)
+        if (cell, seed) not in self._composed:
+            objects = {} if cell.attack == REFERENCE else self._objects
+            self._composed[cell, seed] = compose_with(self.overrides(cell, seed), objects)
+        return deepcopy(self._composed[cell, seed])
 
     def command(self, cell: Cell, seed: int) -> str:
         if self._objects:

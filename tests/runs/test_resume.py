@@ -20,7 +20,8 @@ WRITES = 3 + 3 * 3  # A run's start, and then records, checkpoint and summary in
 
 @pytest.fixture(scope="module")
 def overrides(quick):
-    return [*quick, *forked.BRIEF_GRMP, "attack=grmp", "defense=centered_clip"]
+    few = ["data.train_size=96", "data.test_size=30", "target.keywords=[]", "attack.search.batch_size=8"]
+    return [*quick, *few, *forked.BRIEF_GRMP, "attack=grmp", "defense=centered_clip"]
 
 
 @pytest.fixture(scope="module")

@@ -41,13 +41,14 @@ def small(quick, tmp_path, monkeypatch):
     """One attack round, after enough honest ones for the tiny model to learn."""
     monkeypatch.setattr("grmp.runs.runner.draw_run", lambda run: None)
     learning = ["data.train_size=480", "federation.rounds=5", "attack.start_round=5", "data.validation_size=0"]
-    brief = "+presets={tailored:{search:{batch_size:12},solver:{dual_steps:1,primal_steps:2}}}"
-    return [*quick, *learning, brief, "cache.enabled=true", f"output_dir={tmp_path / 'out'}"]
+    return [*quick, *learning, forked.BRIEF, "cache.enabled=true", f"output_dir={tmp_path / 'out'}"]
 
 
-def test_the_worst_is_chosen_on_one_seed_and_reported_on_three_others(small, tmp_path, capsys):
-    board = ["--leaderboard", str(tmp_path / "board")]
-    main([*small, "defense=median", "seed=2", "target.keywords=[]", "data.train_size=720", *board])
+def test_the_worst_is_chosen_on_one_seed_and_reported_on_three_others(images, tmp_path, capsys, monkeypatch):
+    """On images, where its forty runs are short."""
+    monkeypatch.setattr("grmp.runs.runner.draw_run", lambda run: None)
+    places = [f"output_dir={tmp_path / 'out'}", "--leaderboard", str(tmp_path / "board")]
+    main([*images, forked.BRIEF, "model=softmax", "federation.rounds=2", "defense=cosine", "seed=2", *places])
     printed, verdict = capsys.readouterr().out, json.loads((tmp_path / "out" / "verdict.json").read_text())
     assert "will take about" in printed.splitlines()[0]
     assert (verdict["status"], verdict["seeds"]) == ("complete", {"screening": 2, "confirming": [3, 4, 5]})
@@ -57,19 +58,22 @@ def test_the_worst_is_chosen_on_one_seed_and_reported_on_three_others(small, tmp
 
     assert verdict["worst_asr"] == fmean(each.asr for each in last_rounds(f"keywords-{verdict['worst_attack']}"))
     assert verdict["clean_accuracy"] == fmean(each.accuracy for each in last_rounds("keywords-none"))
-    assert verdict["worst_asr"] > verdict["clean_asr"]
+    assert verdict["worst_asr"] > verdict["clean_asr"] + 0.5
+    trigger = verdict["goals"]["trigger"]
+    assert verdict["worst_trigger_asr"] == fmean(each.asr for each in last_rounds(f"trigger-{trigger['attack']}"))
+    assert verdict["worst_trigger_asr"] > trigger["control_asr"] + 0.5
     assert verdict["worst_accuracy"] < verdict["clean_accuracy"] - 0.05
     assert "lower bound" in (tmp_path / "out" / "index.html").read_text()
 
     Leaderboard(tmp_path / "board").add(verdict)
     page = Leaderboard(tmp_path / "board").add(verdict | {"defense": "<b>mine", "worst_asr": None})
     listed = (tmp_path / "board" / "leaderboard.json").read_text()
-    assert [each["defense"] for each in json.loads(listed)] == ["median", "<b>mine"]
+    assert [each["defense"] for each in json.loads(listed)] == ["cosine", "<b>mine"]
     assert "&lt;b&gt;mine" in page.read_text()
     assert str(tmp_path.parent) not in listed
     assert "‡" not in page.read_text()
     Leaderboard(tmp_path / "board").add(verdict | {"suite": verdict["suite"] | {"version": 1}})
-    assert page.read_text().count(">median‡</td>") == page.read_text().count(">median</td>") == 1
+    assert page.read_text().count(">cosine‡</td>") == page.read_text().count(">cosine</td>") == 1
 
     worst = verdict["goals"]["keywords"]
     assert forked.command(*shlex.split(worst["command"])[1:], f"output_dir={tmp_path / 'again'}").status == 0

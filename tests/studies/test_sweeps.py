@@ -22,8 +22,9 @@ from grmp.runs.objective import objective_value
 
 
 @pytest.fixture(scope="module")
-def plain(quick):
-    return [*quick, "attack=label_flip", "federation.rounds=2"]
+def plain(images):
+    """On images, so that a launcher's workers need not import transformers."""
+    return [*images, "model=softmax", "attack=label_flip", "federation.rounds=2"]
 
 
 def cells(sweep):
@@ -91,12 +92,12 @@ def test_a_signal_stops_the_whole_sweep(plain, tmp_path):
     assert [run.summary["status"] for run in cells(tmp_path).values()] == ["stopped"]
 
 
-def test_a_users_yaml_chooses_the_folder_and_the_grid(plain, tmp_path):
+def test_a_users_yaml_chooses_the_folder_and_the_grid(quick, tmp_path):
     (tmp_path / "conf" / "experiment").mkdir(parents=True)
     (tmp_path / "conf" / "experiment" / "mine.yaml").write_text(
         "# @package _global_\noutput_dir: chosen\nhydra: {mode: MULTIRUN, sweeper: {params: {seed: '3,4'}}}\n"
     )
-    result = forked.command("--config-dir", "conf", "experiment=mine", *plain, cwd=tmp_path)
+    result = forked.command("--config-dir", "conf", "experiment=mine", *quick, "attack=none", cwd=tmp_path)
     assert result.status == 0, result.err
     assert sorted(run.config["seed"] for run in cells(tmp_path / "chosen").values()) == [3, 4]
     assert not (tmp_path / "results").exists()

@@ -7,28 +7,13 @@ import pytest
 import torch
 import transformers
 from PIL import Image
-from tiny import set_up, timeless
+from tiny import drawn, set_up, timeless
 
 import grmp
 from grmp.core.learner import Job
 from grmp.errors import InputError
 from grmp.runs.composing import compose
 from grmp.training.trainer import Trainer
-
-
-def drawn(count=400):
-    """Generated images of 8 x 8 bytes. Class c has a bright line at height c."""
-    generator = np.random.default_rng(0)
-    labels, pixels = np.arange(count) % 4, generator.integers(80, size=(count, 8, 8), dtype=np.uint8)
-    pixels[np.arange(count), labels] = 255
-    return pixels, labels
-
-
-@pytest.fixture(scope="module")
-def images(tmp_path_factory):
-    np.savez(path := tmp_path_factory.mktemp("images") / "lines.npz", **dict(zip("xy", drawn(), strict=True)))
-    short = ["federation.rounds=3", "attack.start_round=2", "training.steps=4", "cache.enabled=false", "device=cpu"]
-    return ["experiment=images", f"data.path={path}", "target.source=0", "target.destination=1", *short]
 
 
 @pytest.fixture
