@@ -6,7 +6,7 @@
 #   scripts/reproduce.sh foolsgold data.path=mnist.npz
 set -euo pipefail
 shopt -s extglob
-sets=(leaderboard paper paper_tiny elsewhere audits full_audit slow benchmark ablation tailored foolsgold bucketing slots scheduler privacy blind)
+sets=(leaderboard paper paper_tiny elsewhere audits full_audit slow benchmark ablation late tailored foolsgold bucketing slots scheduler privacy blind)
 name=${1:?Name a set of results: ${sets[*]}.}
 shift
 root=$(dirname "$0")/..
@@ -145,6 +145,11 @@ ablation() {
   grid attack=grmp threat.observes=global
 }
 
+late() {
+  seeds=21,22,23,24,25
+  grid data.validation_size=0 defense=flame threat.observes=late attack=grmp attack.vgae=true,false
+}
+
 tailored() {
   local unseen=(--config-dir "$root/scripts/conf" defense=near_median,layer_pairs,running_clip)
   export PYTHONPATH=$root/scripts
@@ -206,7 +211,7 @@ fi
 [[ $name == leaderboard ]] && exit # Its verdicts are its records.
 "$root/.venv/bin/python" "$root/scripts/publish.py" "$work" "results/$name"
 case $name in
-  paper | ablation | slots) "$root/.venv/bin/python" "$root/scripts/$name.py" "results/$name" ;;
+  paper | ablation | late | slots) "$root/.venv/bin/python" "$root/scripts/$name.py" "results/$name" ;;
   paper_tiny | elsewhere) "$root/.venv/bin/python" "$root/scripts/stealth.py" "results/$name" ;;
   foolsgold | bucketing) "$root/.venv/bin/python" "$root/scripts/published.py" "results/$name" ;;
   benchmark) "$root/.venv/bin/python" "$root/scripts/findings.py" results/benchmark ;;

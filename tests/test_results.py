@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import ablation
 import findings
+import late
 import paper
 import publish
 import published
@@ -22,7 +23,7 @@ from grmp.reporting.leaderboard import leaderboard_table
 from grmp.runs.composing import compose
 
 ROOT = Path(__file__).parents[1]
-SMALL_SETS = ("blind", "bucketing", "elsewhere", "foolsgold", "full_audit", "privacy", "scheduler", "slots", "slow")
+SETS = sorted(path.parent.name for path in ROOT.glob("results/*/table.md"))
 WORLD = (
     ", target.source=World, target.destination=Sci/Tech, "
     'target.keywords=["iraq", "president", "minister", "government", "election"]'
@@ -42,7 +43,7 @@ def text(path):
     return (ROOT / path).read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("name", ["paper", "paper_tiny", "audits", "benchmark", "ablation", "tailored", *SMALL_SETS])
+@pytest.mark.parametrize("name", SETS)
 def test_the_table_is_that_of_the_records(name):
     assert publish.tables(conditions(name)) == text(f"results/{name}/table.md")
 
@@ -172,6 +173,11 @@ def test_every_variant_of_the_ablation_has_its_seeds():
 @pytest.mark.parametrize("context", [IID, SKEWED])
 def test_the_manual_holds_the_tables_of_the_ablation(context, defense):
     assert ablation.stages(conditions("ablation"), context, defense).markdown() in text("docs/ablation.md")
+
+
+def test_the_manual_holds_the_table_of_the_forecasts():
+    assert late.table(ROOT / "results" / "late").markdown() in text("docs/ablation.md")
+    assert [[trial.seed for trial in each.finished] for each in conditions("late").values()] == [[*range(21, 26)]] * 2
 
 
 def test_a_stray_edge_is_an_attackers_cosine_outside_the_honest_range():
