@@ -54,16 +54,17 @@ def test_a_command_names_choices_and_settings_that_exist(program, overrides):
 @pytest.mark.parametrize(
     ("name", "printed"),
     [
-        ("README.md", "tensor([3.5000]"),
+        ("README.md", "tensor([2.5000]"),
         ("docs/defenses.md", "14.0 [329.0, 161.0, 54.0, 38.0, 30.0, 110.0]"),
         ("docs/runs.md", " finished\n"),
         ("docs/workbench.md", "Round 2/2"),
     ],
 )
 def test_the_python_examples_run(name, printed, quick, tmp_path, monkeypatch, capsys):
-    """On the tiny model."""
+    """On the tiny model. test_notebook.py plays a whole evaluation."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("grmp.runs.runner.draw_run", lambda run: None)
     monkeypatch.setattr(grmp, "run", partial(grmp.run, *quick, BRIEF))
+    monkeypatch.setattr(grmp, "evaluate", partial(grmp.evaluate, "data=generated", *quick, "dry_run=true"))
     exec("".join(examples(ROOT / name, "python")), {"__name__": "__main__"})
     assert printed in capsys.readouterr().out
