@@ -6,7 +6,7 @@
 #   scripts/reproduce.sh foolsgold data.path=mnist.npz
 set -euo pipefail
 shopt -s extglob
-sets=(leaderboard paper paper_tiny elsewhere audits full_audit slow benchmark ablation late tailored foolsgold bucketing slots scheduler privacy blind)
+sets=(leaderboard paper paper_tiny elsewhere audits full_audit one_holder slow benchmark ablation late tailored foolsgold bucketing slots scheduler privacy blind)
 name=${1:?Name a set of results: ${sets[*]}.}
 shift
 root=$(dirname "$0")/..
@@ -30,11 +30,10 @@ figures() {
 }
 
 leaderboard() {
-  for rule in ${RULES:-median full_audit fltrust flame cosine}; do
+  for rule in ${RULES:-median full_audit fltrust dual_audit flame cosine}; do
     case $rule in # Each row's seed had played no part in tuning when it was made.
-      median) seed=16 ;;
-      fltrust) seed=15 ;;
-      *) seed=14 ;;
+      full_audit | flame | cosine) seed=14 ;;
+      *) seed=16 ;;
     esac
     "$root/.venv/bin/grmp-evaluate" --quick --leaderboard results/leaderboard experiment=paper_tiny "${given[@]}" \
       "seed=$seed" "defense=$rule" "output_dir=$work/$rule"
@@ -110,6 +109,16 @@ full_audit() {
     grid "$data" "${hinted[@]}" attack=none,tailored 'target.trigger=cf mn bb' target.source=null 'target.keywords=[]'
     grid "$data" defense=fedavg,full_audit attack=none
   done
+  seeds=17
+  grid partition=dirichlet defense=full_audit attack=tailored
+  grid partition=dirichlet defense=median attack=none,tailored
+}
+
+one_holder() {
+  seeds=16 # One client holds most of a class. The hint was chosen here.
+  common+=(partition=dirichlet attack=none)
+  grid defense=fedavg,full_audit
+  grid defense=full_audit defense.hint=2.0
 }
 
 slow() {

@@ -64,6 +64,10 @@ def test_the_manual_quotes_the_leaderboard():
     named = {each["defense"]: each for each in verdicts}
     for each in (named[name] for name in ("median", "fltrust", "full_audit")):
         assert f"{each['worst_asr']:.0%} on keywords and {each['worst_trigger_asr']:.0%} with a trigger" in readme
+    for each in (named[name] for name in ("median", "fltrust")):
+        assert f" {100 * each['goals']['keywords']['non_target_accuracy_loss']:.1f} points" in text(
+            "docs/evaluation.md"
+        )
     own, today = named["full_audit"], compose(["defense=full_audit"])["defense"]
     assert own["suite"]["version"] == yaml.safe_load(text("conf/suites.yaml"))["version"]
     assert {"hint": 0} | own["defense_settings"] == today
@@ -84,6 +88,12 @@ def test_the_manual_quotes_the_full_audit_with_a_hint(context, title):
         figures.append(f"{attacked:.1%} ({clean:.1%})")
     figures += [f"{accuracy(each):.1%}" for each in ("full_audit, hint=2", "full_audit", "fedavg")]
     assert f"| {title} | {' | '.join(figures)} |" in text("docs/audits.md")
+
+
+def test_the_attack_that_the_full_audit_stops_on_skewed_data_passes_the_median():
+    median, audit = (mean("full_audit", SKEWED, "tailored", rule) for rule in ("median", "full_audit"))
+    assert f"{median:.1%} on keywords under the median, and {audit:.1%} under the audit" in text("docs/audits.md")
+    assert audit - mean("full_audit", SKEWED, "none", "full_audit") < 0.01 < 0.5 < median
 
 
 def test_the_manual_quotes_the_slow_attack():
