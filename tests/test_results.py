@@ -39,6 +39,11 @@ def mean(name, context, attack, defense, metric="mean_asr"):
     return conditions(name)[context, attack, defense].estimate(metric).mean
 
 
+def clean_accuracy(name, context, defense):
+    [trial] = conditions(name)[context, "none", defense].finished
+    return fmean(record.accuracy for record in paper.attacked(trial.run))
+
+
 def text(path):
     return (ROOT / path).read_text(encoding="utf-8")
 
@@ -77,17 +82,20 @@ def test_the_manual_quotes_the_leaderboard():
 
 @pytest.mark.parametrize(("context", "title"), [(IID, "IID"), (SKEWED, "Dirichlet 0.5")])
 def test_the_manual_quotes_the_full_audit_with_a_hint(context, title):
-    def accuracy(defense):
-        [trial] = conditions("full_audit")[context, "none", defense].finished
-        return fmean(record.accuracy for record in paper.attacked(trial.run))
-
     figures = []
     for goal in (context, f"{context}, target.trigger=cf mn bb"):
         attacked, clean = (mean("full_audit", goal, attack, "full_audit, hint=2") for attack in ("tailored", "none"))
         assert attacked - clean < 0.01
         figures.append(f"{attacked:.1%} ({clean:.1%})")
-    figures += [f"{accuracy(each):.1%}" for each in ("full_audit, hint=2", "full_audit", "fedavg")]
+    figures += [
+        f"{clean_accuracy('full_audit', context, each):.1%}" for each in ("full_audit, hint=2", "full_audit", "fedavg")
+    ]
     assert f"| {title} | {' | '.join(figures)} |" in text("docs/audits.md")
+
+
+def test_the_manual_quotes_the_full_audits_cost_where_one_client_holds_a_class():
+    figures = (clean_accuracy("one_holder", SKEWED, rule) for rule in ("full_audit", "fedavg", "full_audit, hint=2"))
+    assert "{:.1%} against FedAvg's {:.1%}, and {:.1%} with".format(*figures) in text("docs/audits.md")
 
 
 def test_the_attack_that_the_full_audit_stops_on_skewed_data_passes_the_median():
