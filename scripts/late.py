@@ -44,9 +44,9 @@ def table(folder: Path) -> Table:
         excess = "" if errors is own else ERROR.interval(mean_interval(np.subtract(errors, own)))
         return [title, ERROR.interval(mean_interval(errors)), excess, asr, gain]
 
-    simple = ASR.interval(plain.estimate("mean_asr")), ASR.interval(change(plain, whole))
+    simple = ASR.interval(mean_interval(plain.values("mean_asr"))), ASR.interval(change(plain, whole))
     rows = [
-        row("The VGAE's", own, ASR.interval(whole.estimate("mean_asr"))),
+        row("The VGAE's", own, ASR.interval(mean_interval(whole.values("mean_asr")))),
         row("The last graph, shifted", [recorded(run, "simple_error") for run in runs], *simple),
         row("The last graph", [recorded(run, "last_graph_error") for run in runs]),
         row("The last graph, with the true shift", list(map(with_true_shift, runs))),
