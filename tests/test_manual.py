@@ -10,7 +10,8 @@ from forked import BRIEF
 
 import grmp
 from grmp.commands.dry_sweep import cells_of
-from grmp.runs.composing import composed
+from grmp.runs.composing import composed, resolve
+from grmp.runs.overrides import keys_of
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -43,11 +44,17 @@ def commands():
                 yield pytest.param(program, overrides, id=f"{page.stem}: {program} {' '.join(overrides)[:50]}")
 
 
+def test_the_commands_are_found():
+    pages = {each.id.partition(":")[0] for each in commands()}
+    assert pages >= {"README", "generation", "images", "privacy", "training", "audits"}
+
+
 @pytest.mark.parametrize(("program", "overrides"), list(commands()))
 def test_a_command_names_choices_and_settings_that_exist(program, overrides):
     cell = cells_of(overrides)[-1]
     with composed(cell, package="grmp.conf.lab" if program == "grmp-lab" else "grmp.conf") as config:
-        chosen, names = dict(each.split("=", 1) for each in cell), config.hydra.runtime.choices
+        names = resolve(config, config.hydra.runtime.choices, keys_of(cell))["names"]
+    chosen = dict(each.split("=", 1) for each in cell)
     assert all(names[group] == chosen[group] for group in chosen.keys() & names.keys())
 
 
