@@ -80,14 +80,14 @@ def label(condition: Condition) -> Label:
         _defaults(*(f"{group}={names[group]}" for group in ("experiment", *groups)))
         for groups in (("privacy", "partition", "attack"), ("defense", *inner))
     )
-    defaults = {key: (of_rule if side(key) == "defense" else of_run).get(key) for key in condition.settings}
     parts = {"context": [f"partition={names['partition']}"], "attack": [names["attack"]], "defense": [names["defense"]]}
     parts["defense"] += [f"inner={names[group]}" for group in inner if names[group] != "fedavg"]
     parts["context"] += [f"privacy={names['privacy']}"] * (names["privacy"] != "none")
     # A set uses the bold form throughout or not at all, so the legend names it, and no label.
     bold = _bold(names["experiment"], names["attack"]) if _is_bold(condition) else {}
     for key, value in condition.settings.items():
-        if value not in (defaults[key], bold.get(key)) and key not in WHERE_ROWS_LIE:
+        defaults = of_rule if side(key) == "defense" else of_run
+        if value not in (defaults.get(key), bold.get(key)) and key not in WHERE_ROWS_LIE:
             if key in ("target.source", "target.keywords") and json.loads(value) in (None, []):
                 continue  # As a trigger has them.
             part = "context" if key == "target.trigger" else side(key)

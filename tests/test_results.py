@@ -121,11 +121,17 @@ def test_the_dual_audit_stops_what_the_cosine_filter_lets_through(context):
         assert [trial.seed for trial in conditions("audits")[context, attack, "dual_audit"].finished] == [3, 4, 5]
 
 
+def dual_audits_costs(context):
+    """With no attack: the share of updates rejected, and the final accuracy lost against FedAvg."""
+    plain, audited = (mean("audits", context, "none", rule, "final_accuracy") for rule in ("fedavg", "dual_audit"))
+    return mean("audits", context, "none", "dual_audit", "false_rejection_rate"), plain - audited
+
+
 @pytest.mark.parametrize("context", [IID, SKEWED])
 def test_the_dual_audit_costs_little_with_no_attack(context):
-    plain, audited = (mean("audits", context, "none", rule, "final_accuracy") for rule in ("fedavg", "dual_audit"))
-    assert plain - audited <= 0.01
-    assert mean("audits", context, "none", "dual_audit", "false_rejection_rate") <= 0.05
+    rejected, loss = dual_audits_costs(context)
+    assert loss <= 0.01
+    assert rejected <= 0.05
 
 
 @pytest.mark.parametrize("target", ["", WORLD])
@@ -240,13 +246,9 @@ def test_the_manual_quotes_the_verdicts_under_privacy():
 
 
 def test_the_audits_page_quotes_the_dual_audits_cost_with_no_attack():
-    def costs(context):
-        plain, audited = (mean("audits", context, "none", rule, "final_accuracy") for rule in ("fedavg", "dual_audit"))
-        return mean("audits", context, "none", "dual_audit", "false_rejection_rate"), 100 * (plain - audited)
-
-    (iid, iid_points), (skewed, skewed_points) = costs(IID), costs(SKEWED)
+    (iid, iid_loss), (skewed, skewed_loss) = map(dual_audits_costs, (IID, SKEWED))
     assert f"| at most 5% | {iid:.1%} | {skewed:.1%} |" in text("docs/audits.md")
-    assert f"| at most 1 point | {iid_points:z.1f} | {skewed_points:z.1f} |" in text("docs/audits.md")
+    assert f"| at most 1 point | {100 * iid_loss:z.1f} | {100 * skewed_loss:z.1f} |" in text("docs/audits.md")
 
 
 @pytest.mark.parametrize(
